@@ -1,0 +1,1 @@
+"""What a run has read, how it is found, and how a report is checked against it."""

@@ -1,0 +1,1 @@
+"""The flow model, its two spellings, its expressions and its validation."""

@@ -1,0 +1,1 @@
+"""The read-only tools, with their search backends and guards."""
