@@ -1,0 +1,57 @@
+"""Word documents."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import docx
+from docx.oxml.ns import qn
+
+from flowrun.evidence.readers.blocks import Block, Content, table
+from flowrun.evidence.readers.file import File
+
+_HEADING = re.compile(r"heading (\d)")
+_TEXT = {qn("w:t"), qn("m:t")}
+_MARKS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:p"): "\n", qn("w:noBreakHyphen"): "-"}
+# Text that was deleted or moved away under Track Changes, and the second copy that a text box carries for old readers.
+_UNSEEN = {qn("w:del"), qn("w:moveFrom"), "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
+
+
+def read(file: File) -> Content:
+    document = docx.Document(file.archive())
+    styles = {style.style_id: (style.name or "").lower() for style in document.styles}
+    blocks = list(_blocks(document.element.body, styles))
+    for relation in document.part.rels.values():
+        if relation.reltype.endswith(("/footnotes", "/endnotes")):
+            notes = docx.oxml.parse_xml(relation.target_part.blob)
+            blocks += [Block("heading", "Notes", 1), *found] if (found := list(_blocks(notes, styles))) else []
+    return Content(blocks, next((block.text for block in blocks if block.kind == "heading" and not block.level), ""))
+
+
+def _blocks(parent: Any, styles: dict[str, str]) -> Iterator[Block]:
+    """Walks the XML: python-docx's own paragraphs leave out tracked insertions, content controls and equations."""
+    for element in parent:
+        if element.tag == qn("w:tbl"):
+            yield from table(_cells(row) for row in element.iterchildren(qn("w:tr")))
+        elif element.tag != qn("w:p"):
+            yield from _blocks(element, styles)
+        elif (text := _text(element).strip()) and not (style := styles.get(element.style, "")).startswith("toc "):
+            if heading := _HEADING.fullmatch(style):
+                yield Block("heading", text, int(heading[1]))
+            elif style == "title":
+                yield Block("heading", text, 0)
+            elif style.startswith("list") or element.find(f"{qn('w:pPr')}/{qn('w:numPr')}") is not None:
+                yield Block("item", f"- {text}")
+            else:
+                yield Block("paragraph", text)
+
+
+def _cells(row: Any) -> list[str]:
+    """A merged cell fills each column that it spans, so that those after it stay under their headers."""
+    return [text for cell in row.tc_lst for text in [_text(cell), *[""] * (min(cell.grid_span, 64) - 1)]]
+
+
+def _text(element: Any) -> str:
+    if element.tag in _TEXT:
+        return element.text or ""
+    return "" if element.tag in _UNSEEN else _MARKS.get(element.tag, "") + "".join(map(_text, element))
