@@ -1,0 +1,152 @@
+"""Getting one whole reply out of a server: retried, refitted, and stripped of what the model refuses."""
+
+import asyncio
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from flowrun.models import refusals
+from flowrun.models.apis.base import Completion, Json
+from flowrun.models.errors import ModelError, ModelHalt
+from flowrun.models.faults import Fault, Kind, stated_window
+from flowrun.models.fitting import Fitted, Meter, fit
+from flowrun.models.profile import Profile
+from flowrun.models.request import Request
+from flowrun.models.shape import Shape
+
+ATTEMPTS = {Kind.UNREACHABLE: 4, Kind.SILENT: 3, Kind.PASSING: 5, Kind.BUSY: 7, Kind.OVERFLOW: 10, Kind.REFUSED: 14}
+LONGEST_WAIT = 300  # seconds; a server that asks for more has run out for now
+_HALTS = (Kind.UNREACHABLE, Kind.KEY, Kind.QUOTA, Kind.NO_MODEL, Kind.NO_API)
+_MOST_CHARACTERS_A_TOKEN = 16
+
+
+class Exchange:
+    """The attempts of one call. What they teach reaches the model's profile only once a request has succeeded,
+    so that one bad request cannot cripple the others."""
+
+    def __init__(self, profile: Profile, meter: Meter, on_progress: Callable[[int], None] | None) -> None:
+        self.profile, self.link, self.meter, self.on_progress = profile, profile.link, meter, on_progress
+        self.failures: Counter[Kind] = Counter()
+        self.streamed = 0
+        self.max_prompt = math.inf
+        self.refused: set[str] = set()
+        self.refused_here: set[str] = set()  # of this request alone
+        self.guess: set[str] = set()
+        self.guesses: Iterator[set[str]] | None = None
+
+    async def ask(self, request: Request) -> tuple[Completion, Shape, Fitted]:
+        profile = self.profile
+        rejected: list[tuple[Json, Fault]] = []
+        while True:
+            shape = Shape(request, profile.provider, profile.refused | self.refused | self.refused_here | self.guess)
+            fitted = fit(shape, profile, self.meter, min(self.max_prompt, profile.max_prompt or math.inf))
+            body, url = self.link.api.body(fitted.prompt, shape.refused), self.link.url
+            # A remedy that changed nothing is not worth a request.
+            fault = next((fault for earlier, fault in rejected if earlier == body), None)
+            try:
+                completion = None if fault else await self._send(body, fitted)
+            except Fault as raised:
+                completion, fault = None, raised
+                if fault.kind is Kind.REFUSED:
+                    rejected.append((body, fault))
+            if completion:
+                self._remember(completion)
+                return completion, shape, fitted
+            assert fault
+            await self._remedy(fault, body, url, fitted)
+
+    async def _send(self, body: Json, fitted: Fitted) -> Completion:
+        completion = Completion()
+        # Some servers ignore the limit on a reply's length, and some models never stop.
+        most = max(fitted.prompt.max_tokens * _MOST_CHARACTERS_A_TOKEN, 100_000)
+
+        def receive(event: dict[str, Any]) -> bool:
+            before = completion.characters
+            try:
+                self.link.api.read(event, completion)
+            except (AttributeError, LookupError, TypeError, ValueError):
+                raise Fault(Kind.PASSING, "the reply is not in the API's shape") from None
+            if completion.characters > before and self.on_progress:
+                self.on_progress(self.streamed + completion.characters)
+            if completion.characters > most and not completion.finish:
+                completion.finish = "length"
+                return False
+            return True
+
+        try:
+            await self.link.send(body, receive, single_file=self.failures[Kind.BUSY] >= 2)
+        except Fault:
+            if not completion.finish:  # else all that was lost is the count of tokens
+                raise
+        finally:
+            self.streamed += completion.characters
+            if completion.characters or completion.input_tokens:
+                self.meter.add(completion, fitted.tokens)
+        if completion.finish in ("", "broken"):
+            raise Fault(Kind.PASSING, "the reply broke off before its end")
+        if completion.finish == "declined":
+            raise Fault(Kind.DECLINED, f"it declined to answer. {self.link.redact(completion.text)[:200]}".strip())
+        if fitted.was_cut(completion.input_tokens, self.profile):
+            if self.profile.facts.ollama:
+                await self.profile.prepare(again=True)
+            elif not self.profile.window or self.profile.window > 2 * completion.input_tokens + 16:
+                self.profile.window = completion.input_tokens
+            raise Fault(Kind.OVERFLOW, f"the server read only {completion.input_tokens:,} tokens of it")
+        return completion
+
+    def _remember(self, completion: Completion) -> None:
+        profile = self.profile
+        profile.refused |= self.refused | self.guess
+        profile.reasons |= completion.reasoned or "</think>" in completion.text
+        if self.max_prompt < (profile.max_prompt or math.inf):
+            profile.max_prompt = int(self.max_prompt)
+
+    async def _remedy(self, fault: Fault, body: Json, url: str, fitted: Fitted) -> None:
+        """Get ready for another attempt, or raise."""
+        kind = fault.kind
+        self.failures[kind] += 1
+        if kind is Kind.NO_API and url != self.link.endpoint.url:
+            return self.link.drop_guess()
+        if fault.wait and fault.wait > LONGEST_WAIT:
+            wait = f"{fault.wait / 60:.0f} minutes"
+            raise ModelHalt(f"{self.profile.provider.name} asks for a wait of {wait} ({fault}); resume after that")
+        if self.failures[kind] < ATTEMPTS.get(kind, 1):
+            if kind not in (Kind.OVERFLOW, Kind.REFUSED):
+                return await self._wait(fault)
+            if self._shrink(fault, fitted) if kind is Kind.OVERFLOW else self._do_without(fault, body, fitted):
+                return None
+        raise (ModelHalt if kind in _HALTS else ModelError)(self.profile.explain(fault))
+
+    async def _wait(self, fault: Fault) -> None:
+        if fault.wait:
+            self.link.pause(fault.wait)
+        else:
+            # A server on this machine recovers at once or not at all; a service may need half a minute.
+            first = 0.02 if self.link.endpoint.loopback else 1.5
+            await asyncio.sleep(first * 2 ** (self.failures[fault.kind] - 1) * random.uniform(0.75, 1.25))
+
+    def _shrink(self, fault: Fault, fitted: Fitted) -> bool:
+        profile = self.profile
+        if (stated := stated_window(fault)) and stated < (profile.window or math.inf):
+            profile.window = stated
+        if profile.window and fitted.tokens + fitted.prompt.max_tokens > profile.window:
+            return True
+        # By the estimate it did fit, so the estimate is off or the limit is of another kind, such as bytes.
+        self.max_prompt = fitted.tokens * (0.75 if stated or profile.facts.ollama else 0.6)
+        return fitted.shown > 0
+
+    def _do_without(self, fault: Fault, body: Json, fitted: Fitted) -> bool:
+        if (limit := refusals.output_limit(fault)) and limit < fitted.prompt.max_tokens:
+            self.profile.max_output = limit
+            return True
+        if blamed := refusals.blame(fault, body, self.link.api):
+            feature, lasting = blamed
+            features = ("id_enum", "response_format", "tools") if feature == "schema" else (feature,)
+            if untried := [name for name in features if name not in self.refused | self.refused_here]:
+                (self.refused if lasting else self.refused_here).add(untried[0])
+                return True
+        self.guesses = self.guesses or refusals.guesses(body)
+        self.guess = next(self.guesses, set())
+        return bool(self.guess)

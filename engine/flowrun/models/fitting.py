@@ -1,0 +1,132 @@
+"""Sharing a model's window, and what a call may spend, between instructions, material and the reply."""
+
+import json
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from flowrun.models.apis.base import Completion, Prompt, Turn
+from flowrun.models.errors import ModelError, OverBudget
+from flowrun.models.material import estimate, fences, fewest_tokens, pack
+from flowrun.models.prices import Price
+from flowrun.models.profile import Profile
+from flowrun.models.request import Allowance, Request, Usage
+from flowrun.models.shape import Shape
+
+DEFAULT_REPLY = 4096
+LEAST_REPLY = 200
+LEFT_OUT = "Lower-ranked material was left out to fit {}."
+_REASONING_ROOM = {"low": 4096, "medium": 8192, "high": 16384}
+_TEMPLATE = 48  # what a chat template may add, such as a system prompt of its own
+_PER_TURN = 16
+
+
+class Meter:
+    """What one call has spent, and what its allowance still buys."""
+
+    def __init__(self, allowance: Allowance, price: Price | None, cache_writes: bool) -> None:
+        self.allowance, self.price, self.cache_writes = allowance, price, cache_writes
+        self.usage = Usage(cost=0.0 if price else None)
+
+    def add(self, completion: Completion, estimated_prompt: int) -> None:
+        """Count an attempt. Where the server reported nothing, as when a stream breaks, the estimates stand in."""
+        sent = completion.input_tokens or estimated_prompt
+        received = completion.output_tokens if completion.finish else 0
+        received = received or math.ceil(completion.characters / 3)
+        read = min(completion.cache_read, sent)
+        cost, before = completion.cost, self.usage
+        if cost is None and self.price:
+            cost = self.price.cost(sent, received, read, completion.cache_written)
+        total = before.cost if cost is None else cost + (before.cost or 0)
+        self.usage = Usage(
+            before.input_tokens + sent, before.output_tokens + received, before.cached_tokens + read, total
+        )
+
+    def affords(self, prompt: int, reply: int, share: float = 1) -> bool:
+        tokens, cost, used = self.allowance.tokens, self.allowance.cost, self.usage
+        if tokens is not None and prompt + reply > (tokens - used.input_tokens - used.output_tokens) * share:
+            return False
+        if cost is None or self.price is None:
+            return True
+        return self.price.cost(prompt, reply, 0, prompt * self.cache_writes) <= max(cost - (used.cost or 0), 0) * share
+
+    def most_prompt(self) -> float:
+        """Half of what is left, so that the reply, and a second attempt, can be paid for."""
+        if self.allowance == Allowance():
+            return math.inf
+        return _largest(lambda prompt: self.affords(prompt, 0, 0.5), 1 << 22)
+
+    def most_reply(self, prompt: int, wish: int) -> int:
+        return _largest(lambda reply: self.affords(prompt, reply), wish)
+
+
+def _largest(fits: Callable[[int], bool], most: int) -> int:
+    return most if fits(most) else max(bisect_left(range(most), True, key=lambda size: not fits(size)) - 1, 0)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    prompt: Prompt
+    tokens: int  # an estimate of the prompt's, erring high
+    shown: int  # items of material
+    warnings: tuple[str, ...]
+
+    def was_cut(self, reported: int, profile: Profile) -> bool:
+        """Whether the server read less than it was sent. Ollama does so without a word; only its count tells."""
+        if reported < 500:
+            return False
+        if profile.facts.ollama and profile.window and 0 <= profile.window - reported <= 8:
+            return True
+        # A cut prompt is as long as the window or half of it. That gives Ollama away behind a proxy, too.
+        suspect = profile.facts.ollama or (abs(reported - round(reported / 1024) * 1024) <= 8)
+        if not suspect or profile.provider.key_variables:
+            return False
+        return reported < sum(fewest_tokens(turn.content) for turn in self.prompt.turns)
+
+
+def fit(shape: Shape, profile: Profile, meter: Meter, max_prompt: float) -> Fitted:
+    """The prompt for one attempt. Instructions are never shortened."""
+    request = shape.request
+    bare = _instructions(request) + shape.tokens
+    window = profile.window or math.inf
+    wish = request.max_tokens or DEFAULT_REPLY
+    least = min(wish, LEAST_REPLY)
+    if bare + least > window:
+        raise ModelError(
+            f"the instructions alone take about {bare:,} tokens, and {profile.choice} has a window of {window:,}; "
+            + profile.widen
+        )
+    if not meter.affords(bare, least):
+        raise OverBudget(f"the budget that is left does not cover a prompt of about {bare:,} tokens and its reply")
+
+    reasoning = _reasoning_room(request, profile, shape)
+    reply = int(min(wish + reasoning, max(window / 3, least), window - bare, profile.max_output or math.inf))
+    by_window, by_budget = min(window - reply, max_prompt), meter.most_prompt()
+    packed = pack(request.messages, min(by_window, by_budget) - bare, shape.ids_twice)
+    tokens = bare + packed.tokens
+    if not meter.affords(tokens, least):  # the reply costs so much more than the prompt that half is too much
+        packed, tokens = pack(request.messages, 0, shape.ids_twice), bare
+    reply = meter.most_reply(tokens, reply)
+    shape.show(packed.ids)
+
+    turns = [
+        Turn(message.role, message.text, material, message.tool_calls, message.call_id, message.provider_state)
+        for message, material in zip(request.messages, packed.material, strict=True)
+    ]
+    thinking = reply * reasoning // (wish + reasoning)
+    prompt = Prompt(profile.choice.model, request, shape.arrange(turns), shape.form, reply, thinking)
+    limit = "the budget" if by_budget < by_window else "the model's context window"
+    return Fitted(prompt, tokens, packed.shown, () if packed.complete else (LEFT_OUT.format(limit),))
+
+
+def _instructions(request: Request) -> int:
+    calls = [json.dumps([call.name, call.arguments]) for message in request.messages for call in message.tool_calls]
+    texts = [*(message.text for message in request.messages), *calls]
+    return _TEMPLATE + estimate(request.system) + fences(request.messages) + sum(estimate(t) + _PER_TURN for t in texts)
+
+
+def _reasoning_room(request: Request, profile: Profile, shape: Shape) -> int:
+    if request.reasoning in _REASONING_ROOM and "reasoning_effort" not in shape.refused:
+        return _REASONING_ROOM[request.reasoning]
+    return _REASONING_ROOM["low"] if profile.reasons else 0

@@ -1,0 +1,229 @@
+"""The connection to one provider: its slots, its pauses and its silences. Keys go no further than this."""
+
+import asyncio
+import json
+import re
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from ssl import SSLContext
+from time import monotonic
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, urlsplit
+
+import httpx
+
+from flowrun.models.apis import APIS
+from flowrun.models.faults import Fault, Kind, classify
+from flowrun.models.providers import Endpoint
+
+SLOTS = 256
+CONNECT_SECONDS = 10
+KEEP_ALIVE_TIMEOUTS = 6  # for how many time-outs a stream of nothing but keep-alives is believed
+MAX_BYTES = 64 << 20
+
+Receiver = Callable[[dict[str, Any]], bool]  # takes an event or a whole reply; says whether it wants more
+
+
+@dataclass(eq=False)
+class _Flight:
+    """A request that has been sent."""
+
+    sent: float = field(default_factory=monotonic)
+    heard: float = 0.0
+    kept_alive: float = 0.0
+    answering: bool = False
+    over: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Link:
+    def __init__(self, endpoint: Endpoint, timeout: float, slots: int | None) -> None:
+        self.endpoint, self.timeout = endpoint, timeout
+        self.api = APIS[endpoint.provider.api]
+        # A bare host nearly always means /v1. `drop_guess` tries the other reading.
+        self.url = endpoint.url if urlsplit(endpoint.url).path else f"{endpoint.url}/v1"
+        self._slots = asyncio.Semaphore(slots or SLOTS)
+        self._single_file = asyncio.Lock()
+        self._idle: list[httpx.AsyncClient] = []
+        self._flights: list[_Flight] = []  # oldest first
+        self._landed: deque[_Flight] = deque()  # those whose answers may still explain another's wait
+        self._paused_until = 0.0
+
+    def pause(self, seconds: float) -> None:
+        """Hold back every call to this provider."""
+        self._paused_until = max(self._paused_until, monotonic() + seconds)
+
+    def drop_guess(self) -> None:
+        self.url = self.endpoint.url
+
+    async def look(self, url: str, body: Any = None, headers: dict[str, str] | None = None, seconds: float = 10) -> Any:
+        """Ask a question that costs no tokens, and return the JSON."""
+        seconds = min(seconds, self.timeout)
+        with self._faults(seconds):
+            async with (
+                self._client() as client,
+                asyncio.timeout(seconds),
+                self._open(client, url, body, headers) as got,
+            ):
+                return json.loads(await _read(got))
+
+    async def send(self, body: dict[str, Any], receive: Receiver, single_file: bool = False) -> None:
+        """Make one request. `single_file` is for a server that keeps saying that it is busy."""
+        if single_file:
+            async with self._single_file:
+                if self._flights:
+                    await self._flights[0].over.wait()
+                return await self.send(body, receive)
+        async with self._slots, self._client() as client:
+            while (left := self._paused_until - monotonic()) > 0:
+                await asyncio.sleep(left)
+            with self._faults(self.timeout):
+                async with self._watched() as flight, self._open(client, self.url + self.api.PATH, body) as response:
+                    await self._receive(response, flight, receive)
+        return None
+
+    def redact(self, text: str, shortest: int = 4) -> str:
+        for secret in (self.endpoint.key, *map(unquote, self.endpoint.login or ())):
+            if len(secret) >= shortest:
+                escaped = json.dumps(secret)[1:-1]
+                for form in (secret, quote(secret), quote_plus(secret), escaped, escaped.replace("/", "\\/")):
+                    text = text.replace(form, "[key]")
+        return text
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    async def _receive(self, response: httpx.Response, flight: _Flight, receive: Receiver) -> None:
+        """Read server-sent events, or plain JSON from a server that does not stream, whatever it calls them."""
+        pending, plain = bytearray(), None
+        async for chunk in _chunks(response):
+            flight.kept_alive = monotonic()
+            pending += chunk
+            if plain is None and (start := pending.lstrip()[:1]):
+                plain = start in b"{[<"
+            if plain or b"\n" not in chunk:
+                continue
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                if not self._event(line, flight, receive):
+                    return
+        self._event(b"data:" + pending if plain else pending, flight, receive)
+
+    def _event(self, line: bytes | bytearray, flight: _Flight, receive: Receiver) -> bool:
+        if not line.startswith(b"data:") or not (data := line[5:].decode(errors="replace").strip()):
+            return True
+        event = {"done": True} if data == "[DONE]" else json.loads(data)
+        if not isinstance(event, dict) or event.get("error"):
+            raise classify(200, self.redact(data), {})
+        if event.get("type") != "ping":
+            flight.heard, flight.answering = monotonic(), True
+        return receive(event)
+
+    @asynccontextmanager
+    async def _client(self) -> AsyncIterator[httpx.AsyncClient]:
+        """A client for each request in flight: one shared pool slows to a crawl at a hundred connections."""
+        endpoint = self.endpoint
+        if self._idle:
+            client = self._idle.pop()
+        else:
+            client = httpx.AsyncClient(
+                auth=(unquote(endpoint.login[0]), unquote(endpoint.login[1])) if endpoint.login else None,
+                verify=_certificates() if endpoint.url.startswith("https:") else False,
+                trust_env=not endpoint.loopback,
+                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+                headers={"User-Agent": "flowrun", "Content-Type": "application/json"},
+            )
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+
+    @asynccontextmanager
+    async def _open(
+        self, client: httpx.AsyncClient, url: str, body: Any, headers: dict[str, str] | None = None
+    ) -> AsyncIterator[httpx.Response]:
+        method = "GET" if body is None else "POST"
+        content = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+        async with client.stream(
+            method,
+            f"{url}?{self.endpoint.query}" if self.endpoint.query else url,
+            content=content and content.encode(errors="replace"),
+            headers=headers or self.api.headers(self.endpoint.key),
+        ) as response:
+            if response.status_code >= 300:
+                text = (await _read(response)).decode(errors="replace")[:20_000]
+                # Some servers echo a key with its middle starred out.
+                text = re.sub(r"\b[\w-]{1,40}\*{3,}[\w-]*", "[key]", self.redact(text))
+                raise classify(response.status_code, text, response.headers)
+            yield response
+
+    @contextmanager
+    def _faults(self, seconds: float) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError:
+            raise Fault(Kind.SILENT, f"nothing came for {seconds:g} s") from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError, httpx.InvalidURL) as error:
+            raise Fault(Kind.UNREACHABLE, self.redact(str(error)) or "timed out") from None
+        except httpx.HTTPError as error:
+            raise Fault(Kind.PASSING, f"the connection broke ({type(error).__name__})") from None
+        except (json.JSONDecodeError, UnicodeError, RecursionError):
+            raise Fault(Kind.PASSING, "the reply is not JSON") from None
+
+    @asynccontextmanager
+    async def _watched(self) -> AsyncIterator[_Flight]:
+        """Time a request out once it has been silent for too long."""
+        flight, loop = _Flight(), asyncio.get_running_loop()
+        alarm: asyncio.TimerHandle
+
+        def watch() -> None:
+            nonlocal alarm
+            if (left := self._deadline(flight) - monotonic()) > 0:
+                alarm = loop.call_later(left, watch)
+            else:
+                limit.reschedule(0)
+
+        self._flights.append(flight)
+        alarm = loop.call_later(self.timeout, watch)
+        try:
+            async with asyncio.timeout(None) as limit:
+                yield flight
+        finally:
+            alarm.cancel()
+            self._land(flight)
+
+    def _deadline(self, flight: _Flight) -> float:
+        heard = max(flight.sent, flight.heard)
+        if not flight.answering:
+            # It may stand in the server's queue, so answers to those who could be ahead of it break the silence.
+            # Much later arrivals do not count, or a lost request would wait for ever on a busy engine.
+            ahead = (other for other in (*self._flights, *self._landed) if other.sent < flight.sent + self.timeout)
+            heard = max(heard, *(other.heard for other in ahead))
+        return min(max(heard, flight.kept_alive) + self.timeout, heard + self.timeout * KEEP_ALIVE_TIMEOUTS)
+
+    def _land(self, flight: _Flight) -> None:
+        self._flights.remove(flight)
+        flight.over.set()
+        self._landed.append(flight)
+        while self._landed and self._landed[0].heard < monotonic() - self.timeout:
+            self._landed.popleft()
+
+
+async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in response.aiter_bytes():
+        if (size := size + len(chunk)) > MAX_BYTES:
+            raise Fault(Kind.PASSING, f"the reply is larger than {MAX_BYTES >> 20} MB")
+        yield chunk
+
+
+async def _read(response: httpx.Response) -> bytes:
+    return b"".join([chunk async for chunk in _chunks(response)])
+
+
+@cache
+def _certificates() -> SSLContext:
+    return httpx.create_ssl_context()
