@@ -1,20 +1,22 @@
-"""The PDF."""
+"""The PDF: the functions that a worker runs. Importing this module loads no renderer."""
 
 from flowrun.export.details import Details, Rendered
-from flowrun.export.system import ExportUnavailable, no_pango
+from flowrun.export.memory import rare_collections
 
 
+@rare_collections()
 def load() -> None:
-    try:
-        import weasyprint  # noqa: F401
-    except OSError:
-        raise ExportUnavailable(no_pango()) from None
+    from flowrun.export import composing, syntax  # noqa: F401
+    from flowrun.export.pdf import printing
+
+    syntax.parser()
+    printing.font_configuration()
 
 
+@rare_collections()
 def write(markdown: str, details: Details) -> Rendered:
-    load()
-    from markdown_it import MarkdownIt
-    from weasyprint import HTML, URLFetcher
+    from flowrun.export.composing import compose
+    from flowrun.export.pdf.printing import print_report
 
-    html = MarkdownIt("js-default").render(markdown)
-    return Rendered(HTML(string=html, url_fetcher=URLFetcher(allowed_protocols=())).write_pdf())
+    report = compose(markdown, details)
+    return Rendered(print_report(report), tuple(dict.fromkeys(report.warnings)))

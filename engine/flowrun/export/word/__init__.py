@@ -1,19 +1,21 @@
-"""The DOCX."""
-
-from io import BytesIO
+"""The DOCX: the functions that a worker runs. Importing this module loads no renderer."""
 
 from flowrun.export.details import Details, Rendered
+from flowrun.export.memory import rare_collections
 
 
+@rare_collections()
 def load() -> None:
-    import docx  # noqa: F401
+    from flowrun.export import composing, syntax  # noqa: F401
+    from flowrun.export.word import package  # noqa: F401
+
+    syntax.parser()
 
 
+@rare_collections()
 def write(markdown: str, details: Details) -> Rendered:
-    from docx import Document
+    from flowrun.export.composing import compose
+    from flowrun.export.word.package import pack
 
-    document, file = Document(), BytesIO()
-    for paragraph in markdown.split("\n\n"):
-        document.add_paragraph(paragraph)
-    document.save(file)
-    return Rendered(file.getvalue())
+    report = compose(markdown, details)
+    return Rendered(pack(report), tuple(dict.fromkeys(report.warnings)))

@@ -1,0 +1,10 @@
+"""The colours of both formats."""
+
+INK = "1F2933"
+NAVY = "12304F"
+ACCENT = "1B6CA8"
+MUTED = "5F6B78"
+LINE = "D5DBE2"
+WASH = "F3F6F9"
+AMBER = "C98A14"
+AMBER_WASH = "FDF7E9"

@@ -1,0 +1,110 @@
+"""The Markdown of reports: CommonMark with tables, strikethrough, formulas, and emphasis that suits CJK text."""
+
+import re
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, paragraph, table
+from markdown_it.rules_block.table import escapedSplit, getLine
+from markdown_it.rules_inline import StateInline, emphasis
+
+from flowrun.export.languages import CJK
+
+MAX_NESTING = 20
+"""A quote takes one level and a list two."""
+
+# No space inside either dollar and no digit after the last, so that "$5 and $10" is not a formula.
+_INLINE_FORMULA = re.compile(r"\$\$((?:[^$\\]|\\.)+)\$\$|\$(?!\s)((?:[^$\\`\n]|\\.)+)(?<!\s)\$(?![A-Za-z0-9])", re.S)
+_PRICES = re.compile(r"\d[^\\^_=]*(?:[A-Za-z]{2}|[^\x00-\x7f])[^\\^_=]*|\d[^\\]*[-/(,;*\[]|.*\[\d+\][^\\]*\s[^\\]*")
+_DISPLAY_FORMULA = re.compile(r"\$\$((?:[^$\\]|\\.)+)\$\$\s*", re.S)
+_TAG = re.compile(r"<(br ?/?|/?su[bp])>", re.I)
+
+
+@cache
+def parser() -> MarkdownIt:
+    # Raw HTML stays text. Escapes stay tokens of their own, so that a quoted `\[1\]` is not taken for a citation.
+    markdown = MarkdownIt("js-default").disable("text_join")
+    # Every link is parsed, to keep its text; which of them lead anywhere is decided later.
+    markdown.validateLink = lambda url: True  # type: ignore[method-assign]
+    markdown.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
+    markdown.block.ruler.before("table", "too_deep", _too_deep)
+    markdown.block.ruler.after("fence", "formula", _display_formula, {"alt": ["paragraph"]})
+    markdown.inline.ruler.at("emphasis", _emphasis)
+    markdown.inline.ruler.before("escape", "formula", _inline_formula)
+    markdown.inline.ruler.after("autolink", "tag", _tag)
+    return markdown
+
+
+def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Past the limit, markers stay text. The parser's own limit would drop the text."""
+    return state.level >= MAX_NESTING and paragraph(state, start, end, silent)
+
+
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A row with too many cells keeps them in its last one, where GitHub would drop them."""
+    first = len(state.tokens)
+    if not table(state, start, end, silent):
+        return False
+    line, count = start, 0
+    for index, token in enumerate(state.tokens[first:], first):
+        if token.type == "tr_open" and token.map:
+            line, count = token.map[0], 0
+        elif token.type == "inline":
+            count += 1
+        elif token.type == "tr_close":
+            cells = escapedSplit(getLine(state, line).strip().removeprefix("|"))
+            if any(cell.strip() for cell in cells[count:]):
+                state.tokens[index - 2].content = "|".join(cells[count - 1 :]).strip(" |")
+    return True
+
+
+def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    if state.is_code_block(start) or not state.src.startswith("$$", state.bMarks[start] + state.tShift[start]):
+        return False
+    text = ""
+    for line in range(start, min(end, start + 100)):
+        if state.isEmpty(line):
+            return False
+        text += getLine(state, line) + "\n"
+        if text.count("$$") > 1:
+            break
+    if not (match := _DISPLAY_FORMULA.fullmatch(text)):
+        return False
+    if not silent:
+        state.push("formula", "", 0).content = match[1].strip()
+        state.line = line + 1
+    return True
+
+
+def _inline_formula(state: StateInline, silent: bool) -> bool:
+    match = _INLINE_FORMULA.match(state.src, state.pos, min(state.posMax, state.pos + 2000))
+    if not match or (match[2] and _PRICES.fullmatch(match[2][:200])):
+        return False
+    if not silent:
+        state.push("formula", "", 0).content = (match[1] or match[2]).strip()
+    state.pos = match.end()
+    return True
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space outside `**“…”**`, and Chinese and Japanese are written without spaces."""
+    start = state.pos
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
+    if state.src[start] == "*" and CJK.search(before + after):
+        for delimiter in state.delimiters[start - state.pos :]:
+            delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+    return True
+
+
+def _tag(state: StateInline, silent: bool) -> bool:
+    """`<br>`, `<sub>` and `<sup>`, for which Markdown has no spelling, least of all in a table's cell."""
+    if not (match := _TAG.match(state.src, state.pos, state.posMax)):
+        return False
+    name = match[1].lower()
+    if not silent:
+        kind = "hardbreak" if name.startswith("br") else name[-3:] + ("_close" if name[0] == "/" else "_open")
+        state.push(kind, "", 0)
+    state.pos = match.end()
+    return True
