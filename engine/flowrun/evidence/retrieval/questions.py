@@ -1,0 +1,106 @@
+"""Planning with no model: a request as its separate questions, each with short queries."""
+
+import re
+from dataclasses import dataclass
+
+from flowrun.evidence.readers import sentence_spans
+from flowrun.evidence.retrieval.query import KeyWord, key_words
+from flowrun.evidence.retrieval.terms import IS_UNSPACED
+
+MAX_PARTS = 6
+MAX_QUERY = 200  # characters
+_QUERIES = 3  # for each part, at most
+_SUBJECT_WORDS = 4
+
+_WH = r"(?:what|when|where|why|how|who|which)\b"
+_AUXILIARY = r"(?:is|are|was|were|do|does|did|can|could|will|would|should|has|have)\b"
+_ORDER = r"(?:compare|explain|describe|list|summari[sz]e|find|identify|assess|evaluate|analy[sz]e|estimate|tell|show)\b"
+_UNSPACED_ASKS = r"什么|什麼|怎[么样]|如何|多少|多久|哪|是否|为何|何时|谁|吗|いつ|どこ|なぜ|いくら|ですか|ますか"
+_ASKS = re.compile(rf"[?？]|{_UNSPACED_ASKS}|^(?:(?:and|also|please),? )*(?:{_WH}|{_AUXILIARY}|{_ORDER})", re.I)
+_JOINT = re.compile(
+    rf"[;；]\s*(?:and )?|,? (?:and|but) (?:also )?(?=(?:(?:at|by|for|in|on|to|under) )?{_WH})"
+    rf"|, (?:and|but) (?={_AUXILIARY}|{_ORDER})|, (?=what\b|why\b|how\b)|[，,、](?:以及|还有|另外|并且)?(?=[^\x00-\x7f])",
+    re.I,
+)
+_LIST_MARKER = re.compile(r"^(?:[-*•]\s|\(?\d{1,2}[.)]\s|[（(]?\d{1,2}[）、])\s*")
+_POINTS_BACK = re.compile(
+    r"\b(?:it|its|they|them|their|this|these|those|he|she|his|her|that one)\b|它|其|该|这|それ|その"
+)
+
+
+@dataclass(frozen=True)
+class SubQuestion:
+    question: str  # the part as the user wrote it
+    queries: list[str]
+
+
+def split_request(request: str) -> list[SubQuestion]:
+    """A request that is one question stays one. Statements around the questions lend them their subject."""
+    sentences = [" ".join(request[start:end].split()) for start, end in sentence_spans(_unwrapped(request))]
+    parts, background = [], []
+    for sentence in sentences:
+        text = _LIST_MARKER.sub("", sentence)
+        if text != sentence or (_ASKS.search(text) and not text.endswith((":", "："))):
+            parts += _clauses(text)
+        else:
+            background.append(text)
+    if not parts:
+        return [SubQuestion(" ".join(sentences), _queries(" ".join(sentences), []))] if sentences else []
+    if len(parts) > MAX_PARTS:
+        parts[MAX_PARTS - 1 :] = [" ".join(parts[MAX_PARTS - 1 :])]
+    context = key_words(" ".join(background))
+    questions = []
+    for part in parts:
+        own = key_words(part)
+        stands_alone = not _POINTS_BACK.search(part) and (len(_strong(own)) > 2 or any(word.is_name for word in own))
+        questions.append(SubQuestion(part, _queries(part, [] if stands_alone else _subject(context, own))))
+        context = own if stands_alone or not context else context
+    return questions
+
+
+def _unwrapped(request: str) -> str:
+    """Text of the same length, in which a line that is only wrapped does not end a sentence."""
+    return re.sub(r"\r?\n(?= *[a-z])", lambda wrap: " " * len(wrap[0]), request)
+
+
+def _clauses(sentence: str) -> list[str]:
+    """Cut where one question ends and the next begins."""
+    clauses, start = [], 0
+    for joint in _JOINT.finditer(sentence):
+        before, after = sentence[start : joint.start()], sentence[joint.end() :].rstrip("?？")
+        if key_words(before) and _ASKS.search(before) and _ASKS.search(after) and key_words(after):
+            clauses.append(before + (sentence[-1] if sentence[-1] in "?？" else ""))
+            start = joint.end()
+    return [_capitalised(clause) for clause in [*clauses, sentence[start:]]]
+
+
+def _capitalised(clause: str) -> str:
+    return clause[:1].upper() + clause[1:] if clause.partition(" ")[0].islower() and _ASKS.match(clause) else clause
+
+
+def _strong(words: list[KeyWord]) -> list[KeyWord]:
+    return [word for word in words if word.strength == 1]
+
+
+def _subject(context: list[KeyWord], own: list[KeyWord]) -> list[str]:
+    """The words of the context that most likely name what a part is about: its names, then its first key words."""
+    said = {word.text.casefold() for word in own}
+    words = list({word.text: word for word in _strong(context) if word.text.casefold() not in said}.values())
+    chosen = sorted(words, key=lambda word: not word.is_name)[:_SUBJECT_WORDS]
+    return [word.text for word in words if word in chosen]
+
+
+def _queries(part: str, subject: list[str]) -> list[str]:
+    """The part itself if it is short, since search engines read questions well; or else its key words."""
+    lead = " ".join(subject)[: MAX_QUERY // 3]
+    if len(whole := f"{lead} {part.rstrip('?？.。')}".strip()) <= MAX_QUERY:
+        return [whole]
+    words = key_words(part)
+    lead = lead or " ".join(_subject(words, []))[: MAX_QUERY // 3]
+    queries = [lead]
+    for text in dict.fromkeys(word.text[: MAX_QUERY // 2] for word in _strong(words)):
+        if len(queries[-1]) + len(text) * (3 if IS_UNSPACED(text) else 1) >= MAX_QUERY:
+            queries.append(lead)
+        if text not in lead.split():
+            queries[-1] += f" {text}"
+    return [query.strip() or part[:MAX_QUERY] for query in queries[:_QUERIES]]

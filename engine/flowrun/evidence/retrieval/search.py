@@ -1,0 +1,118 @@
+"""The best documents for some queries: those that match, and those that the best matches lead to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+from flowrun.evidence.retrieval.index import Hit, Index, Match, any_of
+from flowrun.evidence.retrieval.query import Query, key_words, parse
+from flowrun.evidence.retrieval.scoring import Profile, Scorer, rarity, together
+from flowrun.evidence.retrieval.terms import terms
+
+_CANDIDATES = 60  # documents for each query, beyond those wanted
+_SEEDS = 4  # passages whose leads are followed
+_LEADS = 24  # from each of them
+_NAMED = 0.25  # for a document whose title the query holds
+_LEAD = 0.3
+_IN_TEXT = 0.6
+_DECAY = 1.0
+_REST = 1.0
+_OWN = 0.2
+
+_CAPITALISED = r"[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я][\w'’-]*"
+_NAME = re.compile(
+    rf"(?<!\w){_CAPITALISED}(?: (?:(?:of|the|de|von|van|la) ){{0,2}}{_CAPITALISED})*(?: \d+\b(?![.,]\d))?"
+    r"|(?<=[《「『“])[^《》「」『』“”\x00-\x7f]{2,20}(?=[》」』”])|[ァ-ヶー]{3,}"
+)
+
+
+def search(index: Index, queries: Sequence[str], limit: int) -> list[Match]:
+    with index.transaction():
+        return _Search(index, limit).best([query for query in map(parse, dict.fromkeys(queries)) if query.strengths])
+
+
+class _Search:
+    def __init__(self, index: Index, limit: int) -> None:
+        self.index, self.limit = index, max(limit, 0)
+        size = index.size()
+        self.holders = cache(index.holders)
+        self.rarity = lambda term: rarity(self.holders(term), size + 20)
+        self.rarest = rarity(1, size + 20)
+        self.name = cache(index.name)
+
+    def best(self, queries: list[Query]) -> list[Match]:
+        scores: dict[int, list[float]] = defaultdict(list)
+        previews: dict[int, tuple[float, int]] = {}
+        for query in queries:
+            for file, (score, passage) in self._documents(query).items():
+                scores[file].append(score)
+                previews[file] = max(previews.get(file, (0, 0)), (score, passage))
+        files = sorted(scores, key=lambda file: (-together(scores[file]), self.name(file)))
+        return [self.index.match(previews[file][1]) for file in files[: self.limit]]
+
+    def _documents(self, query: Query) -> dict[int, tuple[float, int]]:
+        """Each document's score and best passage."""
+        scorer = Scorer(query, self.rarity)
+        hits = self.index.find(any_of(query.strengths), _CANDIDATES + self.limit)
+        direct = {hit.id: scorer.score(hit.profile) + _NAMED * _named(hit.profile, scorer) for hit in hits}
+        by_file: dict[int, list[Hit]] = defaultdict(list)
+        for hit in sorted(hits, key=lambda hit: (-direct[hit.id], self.name(hit.file), hit.id)):
+            by_file[hit.file].append(hit)
+        found = {file: (_overall([direct[hit.id] for hit in own]), own[0].id) for file, own in by_file.items()}
+        seeds = [own[0] for own in by_file.values()][:_SEEDS]
+        for seed in seeds:
+            trust = direct[seed.id] * (direct[seed.id] / direct[seeds[0].id]) ** _DECAY
+            for hit, worth in self._follow(seed, scorer):
+                found[hit.file] = max(found.get(hit.file, (0, 0)), (trust * min(worth, 0.99), hit.id))
+        return found
+
+    def _follow(self, seed: Hit, scorer: Scorer) -> list[tuple[Hit, float]]:
+        """Passages that share a name with the seed, worth more where they hold what it lacks of the query."""
+        leads = self._leads(seed, scorer)
+        if not leads:
+            return []
+        lacking = [term for term in scorer.weights if term not in seed.profile]
+        hits = self.index.find(f"title: {any_of(leads)}", 20, 2)
+        hits += self.index.find(any_of(leads) + (f" AND {any_of(lacking)}" if lacking else ""), 30, 2)
+        followed = []
+        for hit in hits:
+            if hit.file != seed.file:
+                by_term = scorer.by_term(hit.profile)
+                rest = sum(by_term[term] for term in lacking) / (sum(scorer.weights[term] for term in lacking) + 0.1)
+                link = _link(hit.profile, leads)
+                followed.append((hit, link**0.5 * (_LEAD + _REST * rest + _OWN * sum(by_term.values()) + 0.3 * link)))
+        return followed
+
+    def _leads(self, seed: Hit, scorer: Scorer) -> dict[str, float]:
+        """The names in a passage that the query does not hold, as terms, and how rare each is."""
+        match = self.index.match(seed.id)
+        leads = {}
+        for name in dict.fromkeys([match.title, *_NAME.findall(match.preview)]):
+            phrase = terms(re.sub(r"^(?:The|An?|In|On|At) |['’]s$| \(.*", "", name))
+            if any(word.strength == 1 for word in key_words(name.lower())) and not set(phrase) <= set(scorer.weights):
+                leads[" ".join(phrase)] = min(sum(map(self.rarity, phrase)) / self.rarest, 1)
+        return dict(sorted(leads.items(), key=lambda lead: -lead[1])[:_LEADS])
+
+
+def _overall(scores: list[float]) -> float:
+    return scores[0] + 0.1 * together(scores[1:])
+
+
+def _named(profile: Profile, scorer: Scorer) -> float:
+    """How much of the query is this document's title, if the query holds all or most of that."""
+    title = dict.fromkeys(profile.title)
+    held = [scorer.weights[term] for term in title if term in scorer.weights]
+    return (len(held) / len(title)) ** 2 * min(2.5 * sum(held), 1) if held else 0
+
+
+def _link(profile: Profile, leads: dict[str, float]) -> float:
+    """The strongest tie to a lead: a document with that name as its title is about it, others only mention it."""
+    title, body = f" {' '.join(profile.title)} ", f" {' '.join(profile.body)} "
+    best = 0.0
+    for lead, worth in leads.items():
+        if f" {lead} " in title:
+            best = max(best, worth**0.5 * (_IN_TEXT + (1 - _IN_TEXT) * (len(lead) + 2) / len(title)))
+        elif f" {lead} " in body:
+            best = max(best, worth * _IN_TEXT)
+    return best

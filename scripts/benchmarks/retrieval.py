@@ -1,0 +1,144 @@
+"""Recall and speed of retrieval, with no model.
+
+    python scripts/benchmarks/retrieval.py DATA_DIR [--large]
+
+DATA_DIR holds multihop/{corpus,hotpotqa,musique}.jsonl and xquad-zh/{corpus,questions}.jsonl. Each paragraph becomes
+one Markdown file. --large also times 50,000 documents and a 1,000-page PDF.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import tempfile
+import textwrap
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from flowrun.evidence.readers import read_document
+from flowrun.evidence.retrieval import Library, rank, split_request
+from flowrun.evidence.source import Source
+from flowrun.workers import Workers
+
+SOURCES = 12  # of a quick run
+Rows = list[dict[str, Any]]
+
+
+async def sources_for(question: str, library: Library) -> list[str]:
+    """The files that a quick run reads: its slots are shared among the question's parts."""
+    parts = split_request(question)
+    names: list[str] = []
+    for number, part in enumerate(parts):
+        share = (SOURCES - len(names)) // (len(parts) - number)
+        names += [match.name for match in await library.search(part.queries, share) if match.name not in names]
+    return names
+
+
+def load(path: Path) -> Rows:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def write_files(paragraphs: Rows, folder: Path) -> Path:
+    folder.mkdir()
+    for row in paragraphs:
+        heading = f"# {row['title']}\n\n" if "title" in row else ""
+        (folder / f"{row['id']}.md").write_text(heading + row["text"], "utf-8")
+    return folder
+
+
+@contextmanager
+def timed(label: str) -> Iterator[None]:
+    """CPU time includes the child processes that ended meanwhile."""
+    wall, cpu = time.perf_counter(), sum(os.times()[:4])
+    yield
+    print(f"{label}: {time.perf_counter() - wall:.2f} s ({sum(os.times()[:4]) - cpu:.2f} s of CPU)", flush=True)
+
+
+@asynccontextmanager
+async def opened(folder: Path) -> AsyncIterator[Library]:
+    workers = Workers()
+    library = Library([folder], folder.parent / "cache", workers)
+    try:
+        await library.refresh()
+        yield library
+    finally:
+        library.close()
+        await workers.aclose()
+
+
+async def time_index(folder: Path, files: int) -> None:
+    for label in (f"Index {files:,} files", "The same again, unchanged"):
+        with timed(label):
+            async with opened(folder):
+                pass
+
+
+async def recall(label: str, folder: Path, questions: Rows) -> None:
+    shares = []
+    async with opened(folder) as library:
+        started = time.perf_counter()
+        for row in questions:
+            found = {Path(name).stem for name in await sources_for(row["question"], library)}
+            shares.append(len(found & set(row["gold"])) / len(row["gold"]))
+        each = (time.perf_counter() - started) / len(questions)
+    print(f"Recall, {label}: {mean(shares):.3f} ({len(questions)} questions, {each * 1000:.0f} ms each)", flush=True)
+
+
+def long_pdf(paragraphs: Rows, pages: int) -> bytes:
+    """Fifty lines to a page, written directly: a layout engine would take minutes."""
+    import pydyf
+
+    lines = (line for row in paragraphs for line in [*textwrap.wrap(row["text"], 95), ""])
+    pdf = pydyf.PDF()
+    font = pydyf.Dictionary({"Type": "/Font", "Subtype": "/Type1", "BaseFont": "/Helvetica"})
+    resources = pydyf.Dictionary({"Font": pydyf.Dictionary({"F": font})})
+    for _ in range(pages):
+        shown = [pydyf.String(line.encode("ascii", "ignore").decode()).data + b" '" for line in islice(lines, 50)]
+        pdf.add_object(stream := pydyf.Stream([b"BT /F 10 Tf 14 TL 60 780 Td", *shown, b"ET"]))
+        page = {"Type": "/Page", "Parent": pdf.pages.reference, "MediaBox": pydyf.Array([0, 0, 595, 842])}
+        pdf.add_page(pydyf.Dictionary(page | {"Contents": stream.reference, "Resources": resources}))
+    with tempfile.TemporaryFile() as file:
+        pdf.write(file)
+        file.seek(0)
+        return file.read()
+
+
+async def time_large(paragraphs: Rows, questions: Rows, scratch: Path) -> None:
+    many = [row | {"id": f"m{number}"} for number, row in enumerate(islice(cycle(paragraphs), 50_000))]
+    await time_index(folder := write_files(many, scratch / "many"), len(many))
+    async with opened(folder) as library:
+        with timed("Search them 10 times"):
+            for row in questions[:10]:
+                await sources_for(row["question"], library)
+    data = long_pdf(paragraphs, 1000)
+    with timed("Read a 1,000-page PDF"):
+        passages = Source("src_00000000", "long.pdf", read_document(data, "long.pdf")).passages
+    with timed(f"Rank its {len(passages):,} passages 30 times"):
+        for row in questions[:30]:
+            rank([row["question"]], passages, 12)
+
+
+async def main(data: Path, large: bool, scratch: Path) -> None:
+    paragraphs, hotpot = load(data / "multihop/corpus.jsonl"), load(data / "multihop/hotpotqa.jsonl")
+    english = write_files(paragraphs, scratch / "english")
+    await time_index(english, len(paragraphs))
+    await recall("HotpotQA", english, hotpot)
+    await recall("MuSiQue", english, load(data / "multihop/musique.jsonl"))
+    chinese = write_files(load(data / "xquad-zh/corpus.jsonl"), scratch / "chinese")
+    await recall("Chinese XQuAD", chinese, load(data / "xquad-zh/questions.jsonl"))
+    if large:
+        await time_large(paragraphs, hotpot, scratch)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="DATA_DIR")
+    parser.add_argument("--large", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(arguments.data, arguments.large, Path(scratch)))
