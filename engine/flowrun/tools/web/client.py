@@ -30,7 +30,18 @@ VERSION = version("flowrun-engine")
 
 _IDLE_CONNECTIONS = 40
 _IDLE_SECONDS = 15
+_REDIRECTS = {301, 302, 303, 307, 308}
 _TRANSIENT = {408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529}
+
+
+class TooSlow(Trouble):
+    def __str__(self) -> str:
+        return f"over {self.args[0]:g} s"
+
+
+class TooLarge(Trouble):
+    def __str__(self) -> str:
+        return f"over {self.args[0] / MB:g} MB"
 
 
 @dataclass(frozen=True)
@@ -44,11 +55,7 @@ class Reply:
     @property
     def location(self) -> str:
         """Where a redirect points. Empty for any other reply."""
-        return self.headers.get_list("location")[0] if self._redirects else ""
-
-    @property
-    def _redirects(self) -> bool:
-        return self.status in (301, 302, 303, 307, 308) and "location" in self.headers
+        return next(iter(self.headers.get_list("location")), "") if self.status in _REDIRECTS else ""
 
     @property
     def retry_after(self) -> float:
@@ -95,13 +102,12 @@ class Client:
             async with asyncio.timeout(seconds):
                 response = await connection.handle_async_request(request)
                 answered = httpx.Headers(response.headers)
-                limit = size_limit(response.status, answered)
-                content = await _read(response, answered, limit)
+                content, cut = await _read(response, answered, size_limit(response.status, answered))
         except BaseException as error:  # noqa: BLE001 - always raised again
             await connection.aclose()
             raise _as_trouble(error, seconds) from None
         await self._keep(connection)
-        return Reply(response.status, answered, content[:limit], len(content) > limit, time.monotonic() - started)
+        return Reply(response.status, answered, content, cut, time.monotonic() - started)
 
     async def aclose(self) -> None:
         while self._idle:
@@ -146,8 +152,8 @@ def _request(url: httpx.URL, headers: Mapping[str, str], body: bytes | None) -> 
     )
 
 
-async def _read(response: httpcore.Response, headers: httpx.Headers, limit: int) -> bytes:
-    """The body, inflated, as far as one byte past the limit or a little more."""
+async def _read(response: httpcore.Response, headers: httpx.Headers, limit: int) -> tuple[bytes, bool]:
+    """The body, inflated, as far as the limit, and whether it went on."""
     received = bytearray()
     async with contextlib.aclosing(response.aiter_stream()) as chunks:  # type: ignore[type-var]
         async for chunk in chunks:
@@ -157,11 +163,11 @@ async def _read(response: httpcore.Response, headers: httpx.Headers, limit: int)
     await response.aclose()
     encoding = headers.get("content-encoding", "").lower()
     # Misconfigured servers put a charset or "none" in that header, and browsers ignore it.
-    if not received or not any(name in encoding for name in ("gzip", "deflate", "br", "zstd", "compress")):
-        return bytes(received)
-    if len(received) > limit:
-        return bytes(limit + 1)
-    return await asyncio.to_thread(_inflate, bytes(received), encoding, limit + 1)
+    compressed = any(name in encoding for name in ("gzip", "deflate", "br", "zstd", "compress"))
+    body = bytes(received)
+    if compressed and 0 < len(body) <= limit:
+        body = await asyncio.to_thread(_inflate, body, encoding, limit + 1)
+    return body[:limit], len(body) > limit
 
 
 def _inflate(data: bytes, encoding: str, most: int) -> bytes:
@@ -180,7 +186,7 @@ def _inflate(data: bytes, encoding: str, most: int) -> bytes:
 def _as_trouble(error: BaseException, seconds: float) -> BaseException:
     """Put a network error in a few words. The libraries' own messages can quote headers, and so keys."""
     if isinstance(error, TimeoutError):
-        return TooSlow(f"over {seconds:g} s")
+        return TooSlow(seconds)
     cause = error.args[0] if isinstance(error, httpcore.NetworkError) and error.args else error
     if isinstance(cause, ssl.SSLCertVerificationError):
         return Trouble(f"its certificate is not valid ({cause.verify_message})")
@@ -189,11 +195,3 @@ def _as_trouble(error: BaseException, seconds: float) -> BaseException:
     if isinstance(error, httpcore.NetworkError | httpcore.TimeoutException | httpcore.ProtocolError | OSError):
         return Transient("the connection broke")
     return error
-
-
-class TooSlow(Trouble):
-    """A request ran past its time limit."""
-
-
-def too_large(limit: int) -> Trouble:
-    return Trouble(f"over {limit / MB:g} MB")

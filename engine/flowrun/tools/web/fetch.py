@@ -17,7 +17,7 @@ from flowrun.errors import NodeError
 from flowrun.evidence.readers import read_document
 from flowrun.evidence.source import Document
 from flowrun.tools.web.cache import Cache
-from flowrun.tools.web.client import VERSION, Reply, too_large
+from flowrun.tools.web.client import VERSION, Reply, TooLarge, TooSlow
 from flowrun.tools.web.dial import Refused
 from flowrun.tools.web.filters import Filters
 from flowrun.tools.web.guard import Guard
@@ -29,7 +29,6 @@ from flowrun.tools.web.tasks import Shared
 from flowrun.workers import Workers
 
 _SUCCESS = (200, 203)
-_UNWANTED_BODY_BYTES = 65536  # read only so that the connection can be used again
 _CHALLENGE_TITLE = re.compile(
     r"just a moment|attention required|access denied|client challenge|pardon our interruption|checking your browser"
     r"|(are you|making sure you.re not) a (ro)?bot|(robot|security) check\W*$|(human|bot) verification|安全验证",
@@ -72,7 +71,7 @@ class Fetcher:
             if isinstance(result, Page):
                 return result
             if (seconds := seconds + result.seconds) > self._limits.seconds:
-                raise Trouble(f"over {self._limits.seconds:g} s")
+                raise TooSlow(self._limits.seconds)
             url = checked_url(result.location, url)
         raise Trouble(f"over {self._limits.redirects} redirects")
 
@@ -89,7 +88,7 @@ class Fetcher:
 
     def _size_limit(self, status: int, headers: httpx.Headers) -> int:
         if status not in _SUCCESS:
-            return _UNWANTED_BODY_BYTES
+            return 0
         kind = headers.get("content-type", "").lower().partition(";")[0].strip()
         if (medium := kind.partition("/")[0]) in ("image", "audio", "video", "font"):
             raise Trouble(f"not a document ({medium})")
@@ -97,14 +96,14 @@ class Fetcher:
         limit = self._limits.text_bytes if is_text else self._limits.document_bytes
         with contextlib.suppress(KeyError, ValueError):
             if int(headers["content-length"]) > limit:
-                raise too_large(limit)
+                raise TooLarge(limit)
         return limit
 
     async def _read(self, url: httpx.URL, reply: Reply) -> Page:
         if reply.status not in _SUCCESS:
             raise Trouble(f"answered {reply.status}")
         if reply.cut:
-            raise too_large(len(reply.body))
+            raise TooLarge(len(reply.body))
         fetched_at = datetime.now(UTC).isoformat(timespec="seconds")
         content_type = reply.headers.get("content-type", "")
         document = await self._workers.run(read_document, reply.body, str(url), content_type, timeout=60)

@@ -1,6 +1,7 @@
 """Rate limits and retries, for pages and search backends alike."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from time import monotonic
@@ -26,7 +27,8 @@ class Pace:
         self.interval = interval
         self._longest_wait, self._burst = limits.longest_wait, burst
         self._slots, self._queue = asyncio.Semaphore(requests), asyncio.Lock()
-        self._due = self._held_until = 0.0
+        self._latest_turn = self._held_until = self._shut_until = -math.inf
+        self._shut_for = ""
 
     @asynccontextmanager
     async def turn(self, counted: bool = True) -> AsyncIterator[None]:
@@ -34,20 +36,27 @@ class Pace:
         async with self._slots:
             async with self._queue:
                 while (delay := self._delay()) > 0:
-                    await asyncio.sleep(delay)
+                    await asyncio.sleep(min(delay, 0.1))  # a reply may change the interval meanwhile
                 if counted:
-                    self._due = max(self._due, monotonic()) + self.interval
+                    self._latest_turn = max(self._latest_turn + self.interval, monotonic())
             yield
 
     def hold(self, seconds: float) -> None:
         """Keep every caller back, as the server asked."""
         self._held_until = max(self._held_until, monotonic() + seconds)
+        if seconds > self._longest_wait:
+            self.shut(seconds - self._longest_wait, f"it asks for a wait of {seconds:.0f} s")
+
+    def shut(self, seconds: float, cause: str) -> None:
+        """Fail every caller at once, for a time."""
+        self._shut_until, self._shut_for = max(self._shut_until, monotonic() + seconds), cause
 
     def _delay(self) -> float:
         now = monotonic()
-        if self._held_until - now > self._longest_wait:
-            raise Trouble(f"it asks for a wait of {self._held_until - now:.0f} s")
-        return max(self._held_until, self._due - (self._burst - 1) * self.interval) - now
+        if now < self._shut_until:
+            raise Trouble(self._shut_for)
+        due = self._latest_turn + self.interval
+        return max(self._held_until, due - (self._burst - 1) * self.interval) - now
 
 
 async def with_retries(attempt: Callable[[], Awaitable[T]], limits: Limits) -> T:

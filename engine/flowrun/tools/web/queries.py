@@ -61,7 +61,7 @@ def with_sites(query: str, filters: Filters, characters: int, words: int) -> str
 
 
 def without_bangs(query: str) -> str:
-    """Keep `!images`, `:fr` and `<3` as text, which a metasearch engine would take for orders."""
+    """Drop the marks of `!images`, `:fr` and `<3`, which a search engine would take for orders."""
     return re.sub(r"(?<!\S)[!:<\\]+", "", query).strip() or "?"
 
 

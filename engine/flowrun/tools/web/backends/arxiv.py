@@ -16,7 +16,7 @@ class Arxiv(Backend):
     requests, interval = 1, 3  # its terms of use
 
     async def find(self, query: str, limit: int, filters: Filters) -> Found:
-        words = shorten(" ".join(keywords(query)), characters=200, words=12).split()
+        words = keywords(shorten(query, characters=200, words=16))
         if not words:
             raise Trouble("the query has no word to search for")
         terms = [f"all:{word}" if word.isalnum() else f'all:"{word}"' for word in words]

@@ -15,7 +15,7 @@ import httpx
 
 from flowrun.errors import UsageError
 from flowrun.settings import Settings
-from flowrun.tools.web.client import Client, Reply, TooSlow, too_large
+from flowrun.tools.web.client import Client, Reply, TooLarge, TooSlow
 from flowrun.tools.web.filters import Filters
 from flowrun.tools.web.limits import Limits
 from flowrun.tools.web.pace import Pace, Transient, Trouble, with_retries
@@ -65,7 +65,7 @@ class Backend(ABC):
                 return await self.find(query, limit, filters)
             except TooSlow as slow:
                 raise Transient(str(slow)) from None
-            except (LookupError, TypeError, AttributeError, ValueError):
+            except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
                 raise Transient("answered with something other than search results") from None
 
         return await with_retries(attempt, self.limits)
@@ -100,7 +100,7 @@ class Backend(ABC):
             self.inspect(reply)
             reply.raise_if_transient(self.pace, explanation(reply.body))
         if reply.cut:
-            raise too_large(self.limits.text_bytes)
+            raise TooLarge(self.limits.text_bytes)
         if reply.status not in (200, 202):
             raise Trouble(f"answered {reply.status}{explanation(reply.body)}")
         if re.match(rb"\W*<(!doctype html|html|head|body|script)", reply.body[:200], re.IGNORECASE):

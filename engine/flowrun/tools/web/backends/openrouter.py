@@ -43,7 +43,9 @@ class OpenRouter(Backend):
         reply = json.loads(await self.ask(post=request, headers={"Authorization": f"Bearer {self.key}"}))
         notes = reply["choices"][0]["message"].get("annotations") or ()
         cited = [note["url_citation"] for note in notes if note.get("url_citation")]
-        if not cited and not ((reply.get("usage") or {}).get("server_tool_use") or {}).get("web_search_requests"):
+        usage = reply.get("usage") or {}
+        used = usage.get("server_tool_use_details") or usage.get("server_tool_use") or {}
+        if not cited and not used.get("web_search_requests"):
             raise Transient("its model cited nothing, and may not have searched")
         return found((page.get("title"), page.get("url"), page.get("content"), None) for page in cited)
 

@@ -1,6 +1,7 @@
 """Tavily's search API."""
 
 import json
+from datetime import timedelta
 
 from flowrun.tools.web.backends.base import Backend, found
 from flowrun.tools.web.client import Reply
@@ -18,6 +19,9 @@ class Tavily(Backend):
     interval, burst = 0.75, 20  # a development key allows 100 a minute
 
     async def find(self, query: str, limit: int, filters: Filters) -> Found:
+        until = filters.until
+        if until and until == filters.since:  # it refuses a range that starts and ends on one day
+            until += timedelta(days=1)
         request = {
             "query": shorten(query, characters=399, words=80),
             "search_depth": "basic",
@@ -25,7 +29,7 @@ class Tavily(Backend):
             "include_domains": filters.allow_domains or None,
             "exclude_domains": filters.block_domains[:150] or None,
             "start_date": filters.since and filters.since.isoformat(),
-            "end_date": filters.until and filters.until.isoformat(),
+            "end_date": until and until.isoformat(),
         }
         reply = json.loads(await self.ask(post=request, headers={"Authorization": f"Bearer {self.key}"}))
         return found(

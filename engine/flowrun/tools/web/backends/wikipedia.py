@@ -62,8 +62,9 @@ class Wikipedia(Backend):
         edition = _language(query)
         if named and edition not in named and named[0] != "www":
             edition = named[0]
-        words = [word for word in keywords(query) if word.lower() not in _SMALL_WORDS.get(edition, ())]
-        words = shorten(" ".join(words) or query, characters=240, words=16).split()  # it takes 300, with the ORs
+        query = shorten(query, characters=240, words=16)  # it takes 300, with the ORs
+        small = _SMALL_WORDS.get(edition, ())
+        words = [word for word in keywords(query) if word.isupper() or word.lower() not in small] or query.split()
         # An article must hold every word, which few do for a long query.
         result = await self._find(edition, " ".join(words), limit)
         return result if result.hits or len(words) == 1 else await self._find(edition, " OR ".join(words), limit)
