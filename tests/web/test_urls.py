@@ -3,7 +3,7 @@ import sys
 from datetime import date
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from flowrun.errors import UsageError
@@ -45,6 +45,8 @@ def test_normalising_never_raises_and_settles(url):
 
 
 @given(URLS, st.booleans())
+@example("http:////a.test", False)
+@example("http:////a.test", True)
 def test_filters_see_the_host_that_would_be_connected_to(text, redirected):
     try:
         url = checked_url(text, checked_url("https://base.test/a/") if redirected else None)

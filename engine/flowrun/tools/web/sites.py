@@ -40,7 +40,8 @@ def checked_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
         raise Refused("not an http or https URL")
     if url.userinfo:
         raise Refused("a URL with a user name or password")
-    if not host_of(str(url)) or not (url.port is None or 0 < url.port < 65536):
+    host = host_of(str(url))  # as the filters see it, which must be the host connected to
+    if not host or host != url.raw_host.decode().rstrip(".") or not (url.port is None or 0 < url.port < 65536):
         raise Refused("not a valid URL")
     return url
 
