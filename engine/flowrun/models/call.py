@@ -14,7 +14,7 @@ from flowrun.models.mending import distinct
 from flowrun.models.profile import Profile
 from flowrun.models.request import Allowance, Message, Reply, Request
 from flowrun.models.shape import Shape, Unusable
-from flowrun.models.text import json_start, up_to_last_stop, visible, whole_sentences, without_repeats
+from flowrun.models.text import beyond, json_start, up_to_last_stop, visible, whole_sentences, without_repeats
 
 REPLIES = 3
 CUT_SHORT = "The model's reply ran past its length limit; only its complete parts were kept."
@@ -78,11 +78,11 @@ class Call:
 
     def _carry_on(self, completion: Completion) -> Reply | Request:
         more = visible(completion.text)
-        if self.written and more.startswith(self.written[:200]):  # it began again
-            self.written = self.gap = ""
-        text = self.written + self.gap + more
+        if completion.finish != "length" and self.written and more.startswith(self.written[:200]):  # it began again
+            return Reply(more)
+        text = self.written + self.gap + beyond(self.written, more)
         if completion.finish != "length" and more:
-            return Reply(without_repeats(text))
+            return Reply(text.rstrip())
         whole = up_to_last_stop(text)
         if kept := whole_sentences(text):
             self.salvage = Reply(kept, finish_reason="length", warnings=(CUT_SHORT,))

@@ -31,6 +31,7 @@ class Exchange:
         self.failures: Counter[Kind] = Counter()
         self.streamed = 0
         self.max_prompt = math.inf
+        self.cut_at: int | None = None  # a shorter prompt with the very same count was cut too
         self.refused: set[str] = set()
         self.refused_here: set[str] = set()  # of this request alone
         self.guess: set[str] = set()
@@ -40,7 +41,7 @@ class Exchange:
         profile = self.profile
         rejected: list[tuple[Json, Fault]] = []
         while True:
-            shape = Shape(request, profile.provider, profile.refused | self.refused | self.refused_here | self.guess)
+            shape = Shape(request, profile, profile.refused | self.refused | self.refused_here | self.guess)
             fitted = fit(shape, profile, self.meter, min(self.max_prompt, profile.max_prompt or math.inf))
             body, url = self.link.api.body(fitted.prompt, shape.refused), self.link.url
             # A remedy that changed nothing is not worth a request.
@@ -88,13 +89,20 @@ class Exchange:
             raise Fault(Kind.PASSING, "the reply broke off before its end")
         if completion.finish == "declined":
             raise Fault(Kind.DECLINED, f"it declined to answer. {self.link.redact(completion.text)[:200]}".strip())
-        if fitted.was_cut(completion.input_tokens, self.profile):
-            if self.profile.facts.ollama:
-                await self.profile.prepare(again=True)
-            elif not self.profile.window or self.profile.window > 2 * completion.input_tokens + 16:
-                self.profile.window = completion.input_tokens
-            raise Fault(Kind.OVERFLOW, f"the server read only {completion.input_tokens:,} tokens of it")
+        await self._notice_cut(completion.input_tokens, fitted)
         return completion
+
+    async def _notice_cut(self, read: int, fitted: Fitted) -> None:
+        profile = self.profile
+        if profile.provider.key_variables:
+            return  # hosted services refuse what they cannot read
+        if profile.facts.ollama and fitted.was_cut(read, None):
+            await profile.prepare(again=True)  # it may have been restarted with another window
+        if read == self.cut_at or fitted.was_cut(read, profile.facts.window if profile.facts.ollama else None):
+            self.cut_at = read
+            if not profile.facts.ollama:
+                profile.window = min(read, profile.window or read)
+            raise Fault(Kind.OVERFLOW, f"the server read only {read:,} tokens of it")
 
     def _remember(self, completion: Completion) -> None:
         profile = self.profile

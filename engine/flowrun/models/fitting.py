@@ -43,19 +43,20 @@ class Meter:
             before.input_tokens + sent, before.output_tokens + received, before.cached_tokens + read, total
         )
 
-    def affords(self, prompt: int, reply: int, share: float = 1) -> bool:
+    def affords(self, prompt: int, reply: int) -> bool:
         tokens, cost, used = self.allowance.tokens, self.allowance.cost, self.usage
-        if tokens is not None and prompt + reply > (tokens - used.input_tokens - used.output_tokens) * share:
+        if tokens is not None and prompt + reply > tokens - used.input_tokens - used.output_tokens:
             return False
         if cost is None or self.price is None:
             return True
-        return self.price.cost(prompt, reply, 0, prompt * self.cache_writes) <= max(cost - (used.cost or 0), 0) * share
+        return self.price.cost(prompt, reply, 0, prompt * self.cache_writes) <= max(cost - (used.cost or 0), 0)
 
-    def most_prompt(self) -> float:
-        """Half of what is left, so that the reply, and a second attempt, can be paid for."""
+    def most_prompt(self, instructions: int) -> float:
+        """Half of what is left, which pays for the reply and a second attempt; more if instructions take that."""
         if self.allowance == Allowance():
             return math.inf
-        return _largest(lambda prompt: self.affords(prompt, 0, 0.5), 1 << 22)
+        whole = _largest(lambda prompt: self.affords(prompt, LEAST_REPLY), 1 << 24)
+        return max(whole / 2, instructions + (whole - instructions) / 3)
 
     def most_reply(self, prompt: int, wish: int) -> int:
         return _largest(lambda reply: self.affords(prompt, reply), wish)
@@ -72,17 +73,18 @@ class Fitted:
     shown: int  # items of material
     warnings: tuple[str, ...]
 
-    def was_cut(self, reported: int, profile: Profile) -> bool:
-        """Whether the server read less than it was sent. Ollama does so without a word; only its count tells."""
-        if reported < 500:
+    def was_cut(self, read: int, window: int | None) -> bool:
+        """Whether a server that counted `read` tokens dropped some. Ollama does so without a word.
+
+        It keeps a window's worth or half of that. Without its `window`, only a power of two gives it away.
+        """
+        if read < 500:
             return False
-        if profile.facts.ollama and profile.window and 0 <= profile.window - reported <= 8:
-            return True
-        # A cut prompt is as long as the window or half of it. That gives Ollama away behind a proxy, too.
-        suspect = profile.facts.ollama or (abs(reported - round(reported / 1024) * 1024) <= 8)
-        if not suspect or profile.provider.key_variables:
-            return False
-        return reported < sum(fewest_tokens(turn.content) for turn in self.prompt.turns)
+        too_few = read < sum(fewest_tokens(turn.content) for turn in self.prompt.turns)
+        if window:
+            return too_few or abs(read - window) <= 8 or (abs(read - window / 2) <= 8 and self.tokens > read * 1.6)
+        off = abs(read - 2 ** round(math.log2(read)))
+        return (too_few and off <= 8) or (not off and self.tokens > read * 1.4)
 
 
 def fit(shape: Shape, profile: Profile, meter: Meter, max_prompt: float) -> Fitted:
@@ -101,12 +103,11 @@ def fit(shape: Shape, profile: Profile, meter: Meter, max_prompt: float) -> Fitt
         raise OverBudget(f"the budget that is left does not cover a prompt of about {bare:,} tokens and its reply")
 
     reasoning = _reasoning_room(request, profile, shape)
-    reply = int(min(wish + reasoning, max(window / 3, least), window - bare, profile.max_output or math.inf))
-    by_window, by_budget = min(window - reply, max_prompt), meter.most_prompt()
+    most = max(min(window / 3, (window - bare) / 2), least)
+    reply = int(min(wish + reasoning, most, profile.max_output or math.inf))
+    by_window, by_budget = min(window - reply, max_prompt), meter.most_prompt(bare)
     packed = pack(request.messages, min(by_window, by_budget) - bare, shape.ids_twice)
     tokens = bare + packed.tokens
-    if not meter.affords(tokens, least):  # the reply costs so much more than the prompt that half is too much
-        packed, tokens = pack(request.messages, 0, shape.ids_twice), bare
     reply = meter.most_reply(tokens, reply)
     shape.show(packed.ids)
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,6 +21,7 @@ from flowrun.models.providers import Endpoint
 
 SLOTS = 256
 CONNECT_SECONDS = 10
+CLOSING_SECONDS = 0.5
 KEEP_ALIVE_TIMEOUTS = 6  # for how many time-outs a stream of nothing but keep-alives is believed
 MAX_BYTES = 64 << 20
 
@@ -35,6 +36,7 @@ class _Flight:
     heard: float = 0.0
     kept_alive: float = 0.0
     answering: bool = False
+    limit: asyncio.Timeout = field(default_factory=lambda: asyncio.timeout(None))
     over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -117,9 +119,12 @@ class Link:
             return True
         event = {"done": True} if data == "[DONE]" else json.loads(data)
         if not isinstance(event, dict) or event.get("error"):
-            raise classify(200, self.redact(data), {})
+            raise self._error(200, data, {})
         if event.get("type") != "ping":
             flight.heard, flight.answering = monotonic(), True
+        if (data == "[DONE]" or event.get("type") == "message_stop") and not flight.limit.expired():
+            # Reading on to the end keeps the connection for the next call, but a server may never close it.
+            flight.limit.reschedule(asyncio.get_running_loop().time() + CLOSING_SECONDS)
         return receive(event)
 
     @asynccontextmanager
@@ -154,11 +159,14 @@ class Link:
             headers=headers or self.api.headers(self.endpoint.key),
         ) as response:
             if response.status_code >= 300:
-                text = (await _read(response)).decode(errors="replace")[:20_000]
-                # Some servers echo a key with its middle starred out.
-                text = re.sub(r"\b[\w-]{1,40}\*{3,}[\w-]*", "[key]", self.redact(text))
-                raise classify(response.status_code, text, response.headers)
+                text = (await _read(response)).decode(errors="replace")
+                raise self._error(response.status_code, text, response.headers)
             yield response
+
+    def _error(self, status: int, text: str, headers: Mapping[str, str]) -> Fault:
+        # Some servers echo a key with its middle starred out.
+        text = re.sub(r"\b[\w-]{1,40}\*{3,}[\w-]*", "[key]", self.redact(text)[:20_000])
+        return classify(status, text, headers)
 
     @contextmanager
     def _faults(self, seconds: float) -> Iterator[None]:
@@ -183,13 +191,13 @@ class Link:
             nonlocal alarm
             if (left := self._deadline(flight) - monotonic()) > 0:
                 alarm = loop.call_later(left, watch)
-            else:
-                limit.reschedule(0)
+            elif not flight.limit.expired():
+                flight.limit.reschedule(0)
 
         self._flights.append(flight)
         alarm = loop.call_later(self.timeout, watch)
         try:
-            async with asyncio.timeout(None) as limit:
+            async with flight.limit:
                 yield flight
         finally:
             alarm.cancel()

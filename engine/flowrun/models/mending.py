@@ -54,12 +54,13 @@ class Mender:
 
     def _object(self, value: Json, schema: Json) -> Json:
         properties, required = schema.get("properties", {}), schema.get("required", ())
+        others = schema.get("additionalProperties")
         mended = {}
         for name, member in value.items():
             # Strict modes spell a property that was left out as null.
             absent = member is None and name not in required and violations(None, properties.get(name, {}))
             if not absent and (name in properties or is_open(schema)):
-                mended[name] = self.mend(member, properties.get(name, {}))
+                mended[name] = self.mend(member, properties.get(name, others if isinstance(others, dict) else {}))
         return mended
 
     def _array(self, value: list[Any], schema: Json) -> list[Any]:
@@ -72,7 +73,8 @@ class Mender:
                 self.dropped_ids += len(value) - len(known)
                 value = list(dict.fromkeys(known))
         if self.last_resort:
-            value = [item for item, fits in (self._fits(item, items) for item in distinct(value)) if fits]
+            # With no item left, the list would say that there are none, which the model never said.
+            value = [item for item, fits in (self._fits(item, items) for item in distinct(value)) if fits] or value
         elif schema.get("uniqueItems"):
             value = distinct(value)
         return [self.mend(item, items) for item in value[: schema.get("maxItems")]]
@@ -106,6 +108,12 @@ def completed(value: Any, schema: Json) -> Any:
         name for name in schema.get("required", ()) if "array" in types(schema.get("properties", {}).get(name, {}))
     ]
     return value | {name: [] for name in lists if name not in value}
+
+
+def has_content(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(has_content, value.values() if isinstance(value, dict) else value))
+    return value is not None
 
 
 def distinct(items: list[Any]) -> list[Any]:

@@ -12,12 +12,11 @@ from dataclasses import replace
 from typing import Any
 
 from flowrun.flow.schemas import violations
-from flowrun.models.apis import APIS
 from flowrun.models.apis.base import Completion, Form, Json, Turn
 from flowrun.models.errors import ModelError
 from flowrun.models.material import estimate
-from flowrun.models.mending import Mender, completed
-from flowrun.models.providers import Provider
+from flowrun.models.mending import Mender, completed, has_content
+from flowrun.models.profile import Profile
 from flowrun.models.request import Reply, Request, ToolCall, ToolSpec
 from flowrun.models.schemas import Dialect, citations, inline, sketch, types, without_citations
 from flowrun.models.text import json_start, json_values, visible
@@ -34,9 +33,10 @@ class Unusable(Exception):
 
 
 class Shape:
-    def __init__(self, request: Request, provider: Provider, refused: Set[str]) -> None:
-        self.request, self.provider, self.refused = request, provider, refused
-        self.api = APIS[provider.api]
+    def __init__(self, request: Request, profile: Profile, refused: Set[str]) -> None:
+        self.request, self.refused = request, refused
+        self.provider, self.api = profile.provider, profile.link.api
+        self.schema_is_free = profile.facts.ollama or profile.provider.free  # it only guides the decoding
         self.schema = None if request.schema is None else inline(request.schema)
         self.emulated = bool(request.tools) and "tools" in refused
         self.structured = self.emulated or self.schema is not None
@@ -47,13 +47,13 @@ class Shape:
     @property
     def ids_twice(self) -> bool:
         """Whether the model reads, and the user pays for, the schema's list of ids."""
-        return self.cites and (bool(self.form.tools) or (bool(self.form.schema) and not self.provider.free))
+        return self.cites and (bool(self.form.tools) or (bool(self.form.schema) and not self.schema_is_free))
 
     @property
     def tokens(self) -> int:
         """What asking in this shape adds to the prompt, before any ids are listed."""
         parts: list[Any] = [vars(tool) for tool in self.form.tools]
-        if self.form.schema and not self.provider.free:
+        if self.form.schema and not self.schema_is_free:
             parts.append(self.form.schema)
         # JSON's punctuation merges into far fewer tokens than `estimate` allows for.
         return estimate(self.hint) + (estimate(_compact(parts)) * 3 // 4 + 100 * bool(self.form.tools) if parts else 0)
@@ -97,7 +97,7 @@ class Shape:
                 problems.append((len(str(value)), str(problem)))
         if not problems and self.schema is None and completion.finish == "stop" and visible(text)[:1] not in "{":
             return Reply(visible(text))  # plain words are a fair answer where no schema was asked for
-        raise Unusable(max(problems)[1] if problems else "it is not valid JSON" if text.strip() else "it was empty")
+        raise Unusable(max(problems)[1] if problems else "it is not valid JSON" if visible(text) else "it was empty")
 
     def _ask(self, schema: Json | None, ids: Sequence[str]) -> tuple[Form, str]:
         tools, hint = self.request.tools, ""
@@ -127,7 +127,7 @@ class Shape:
         return Form(tools, schema=written, strict=dialect.strict), hint
 
     def _values(self, text: str, cut: bool) -> Iterator[Any]:
-        if cut and (start := json_start(text)) is not None:
+        if cut and has_content(start := json_start(text)):
             yield start
         yield from json_values(text)
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 _TAG = r"(?:think|thinking|thought)"
-_THOUGHT = re.compile(rf"(?<!`)<{_TAG}>.*?(?:</{_TAG}>\s*|\Z)", re.DOTALL | re.IGNORECASE)
-# Some chat templates open the block themselves, so that the reply holds only its end.
-_THOUGHT_END = re.compile(rf"(?<!`)</{_TAG}>(?!`)", re.IGNORECASE)
+# A text may also speak of such tags, as in "between <think> and </think>", and must not lose words for it.
+_THOUGHT = re.compile(rf"(?:^<{_TAG}>|(?<!`)<{_TAG}>(?! )).*?</{_TAG}>\s*", re.DOTALL | re.MULTILINE)
+_THOUGHT_START = re.compile(rf"\s*<{_TAG}>")
+_THOUGHT_END = re.compile(rf"</{_TAG}>(?![`.,)\"']| [a-z])")
 _OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+-]*)[ \t]*\r?\n")
 _FENCE_LINE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 _CLOSERS = r"""["'”’»)）」』*_]*(?:[ \t]*\[[^\[\]\n]{1,200}\])*"""
@@ -24,9 +25,12 @@ _TRAILING_HEADINGS = re.compile(r"(?:(?:^|\n+)#{1,6} [^\n]*)+\Z")
 
 
 def without_thoughts(text: str) -> str:
-    if "<" not in text:
-        return text
-    return _THOUGHT_END.split(_THOUGHT.sub("", text))[-1]
+    if "</th" in text:
+        text = _THOUGHT.sub("", text)
+        # Some chat templates open the block themselves, so that the reply holds only its end.
+        if not _THOUGHT_START.search(text):
+            text = _THOUGHT_END.split(text)[-1]
+    return "" if _THOUGHT_START.match(text) else text
 
 
 def visible(text: str) -> str:
@@ -102,6 +106,16 @@ def whole_sentences(text: str) -> str:
     if len(fences) % 2:
         text = text[: fences[-1].start()]
     return _TRAILING_HEADINGS.sub("", without_repeats(up_to_last_stop(text)).rstrip()).rstrip()
+
+
+def beyond(written: str, more: str) -> str:
+    """A continuation, without the sentences that it opens by repeating."""
+    start = 0
+    for found in _SENTENCE_END.finditer(more):
+        if more[start : found.end()].strip() not in written:
+            break
+        start = found.end()
+    return more[start:].lstrip()
 
 
 def without_repeats(text: str) -> str:
