@@ -11,6 +11,9 @@ from flowrun.errors import NodeError
 MAX_CHARACTERS = 20_000_000
 CJK = "\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 
+# Raised digits must not run into those before them: 10⁶ is not 106, nor 2019³ 20193.
+SUPERSCRIPT = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+
 _UNSPACED = f"{CJK}\u3001-\u303f\uff01-\uff60"
 _WRAP_IN_UNSPACED_TEXT = re.compile(rf"\n(?<=[{_UNSPACED}]\n)[ \t]*(?=[{_UNSPACED}])")
 _INVISIBLE = re.compile(
@@ -49,7 +52,7 @@ def one_line(text: str) -> str:
 
 def indented(code: str) -> str:
     """Code keeps its lines, and is told from prose by its indent."""
-    lines = (" ".join(line.split()) and line.rstrip() for line in _INVISIBLE.sub("", code).expandtabs(4).splitlines())
+    lines = (line.rstrip() for line in _INVISIBLE.sub("", code).expandtabs(4).splitlines())
     return "\n".join(line and f"    {line}" for line in lines).strip("\n")
 
 

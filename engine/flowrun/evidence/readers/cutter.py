@@ -1,18 +1,21 @@
 """Lay blocks out as one text, and cut it into passages that follow its structure."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
-from flowrun.evidence.readers.blocks import MAX_CHARACTERS, Block, Content, Unreadable, indented, one_line
+from flowrun.evidence.readers.blocks import MAX_CHARACTERS, Block, Content, Kind, Unreadable, indented, one_line
 from flowrun.evidence.readers.sentences import sentence_spans
 from flowrun.evidence.source import Document, Span
 
 SHORT = 400  # a passage goes on until it is this long, unless a heading or a page ends it
-LONG = 1200  # and stops here, unless that would strand a fragment or a lead-in
+LONG = 1200  # and stops here, unless that would strand a fragment, or part a list from its lead-in
 LONGEST = 1600
 _FRAGMENT = 160
 _LABEL = 200  # the most that is kept of a title or heading
+_FIRST_SECTION = re.compile(r"[1I]\.? |(?:introduction|abstract|summary|overview|(?:table of )?contents)$", re.I)
 _ON_THE_NEXT_LINE = {("item", "item"), ("header", "row"), ("row", "row")}
 
 
@@ -21,16 +24,18 @@ class _Piece(NamedTuple):
 
     span: Span
     starts_section: bool
-    belongs_to_previous: bool
+    kind: Kind
     leads_in: bool
 
 
 def cut(content: Content, default_title: str) -> Document:
     blocks = list(_cleaned(content.blocks))
     if all(block.kind == "heading" for block in blocks):
-        blocks = [block._replace(kind="paragraph") for block in blocks]
-    first_heading = next((block.text for block in blocks[:1] if block.kind == "heading"), "")
-    title = (one_line(content.title) or first_heading or one_line(default_title))[:_LABEL]
+        blocks = [block._replace(kind="paragraph") for block in blocks if block.text]
+    opening = (
+        blocks[0].text if blocks and blocks[0].kind == "heading" and not _FIRST_SECTION.match(blocks[0].text) else ""
+    )
+    title = (one_line(content.title) or opening or one_line(default_title))[:_LABEL]
     text, pieces = _lay_out(blocks, title)
     return Document(title, text, tuple(_passages(pieces)), tuple(dict.fromkeys(content.links)), content.published)
 
@@ -38,7 +43,8 @@ def cut(content: Content, default_title: str) -> Document:
 def _cleaned(blocks: Iterable[Block]) -> Iterator[Block]:
     size = 0
     for kind, raw, level, place in blocks:
-        if text := indented(raw) if kind == "code" else one_line(raw):
+        text = indented(raw) if kind == "code" else one_line(raw)
+        if text or kind == "heading":  # an empty heading still ends the section before it
             size += len(text)
             if size > MAX_CHARACTERS:
                 raise Unreadable(f"too large: it holds over {MAX_CHARACTERS:,} characters; split it")
@@ -51,19 +57,20 @@ def _lay_out(blocks: list[Block], title: str) -> tuple[str, list[_Piece]]:
     headings: list[Block] = []
     position, path, header = 0, "", ""
     for previous, block in zip([Block("heading", ""), *blocks], blocks, strict=False):
-        gap = "" if not parts else "\n" if (previous.kind, block.kind) in _ON_THE_NEXT_LINE else "\n\n"
+        gap = "\n" if (previous.kind, block.kind) in _ON_THE_NEXT_LINE else "\n\n"
+        gap = gap if position and block.text else ""
         parts += (gap, block.text)
         start, position = position + len(gap), position + len(gap) + len(block.text)
         if block.kind == "heading":
             headings = [*(outer for outer in headings if outer.level < block.level), block]
-            path = " › ".join(heading.text for heading in headings if heading.text != title)
+            path = " › ".join(heading.text for heading in headings if heading.text not in ("", title))
             continue
         header = block.text[:LONG] if block.kind == "header" else header if block.kind == "row" else ""
         new_section = previous.kind == "heading" or previous.place != block.place
         for begin, end in _parts(block):
             span = Span(start + begin, start + end, path, block.place, header if block.kind == "row" else "")
             leads_in = block.kind == "header" or block.text[end - 1] in ":："
-            pieces.append(_Piece(span, new_section and not begin, block.kind != "paragraph", leads_in))
+            pieces.append(_Piece(span, new_section and not begin, block.kind, leads_in))
     return "".join(parts), pieces
 
 
@@ -79,7 +86,7 @@ def _parts(block: Block) -> Iterator[tuple[int, int]]:
         for first, last in _bounded(text, *sentence):
             if end > start and (end - start >= size or last - start > LONG):
                 yield start, end
-                start = max(end, text.rfind("\n", end, first) + 1) if "\n" in text[end:first] else first
+                start = text.rfind("\n", end, first) + 1 or first  # code keeps its indent
             end = last
     yield start, end
 
@@ -92,20 +99,22 @@ def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     yield start, end
 
 
-def _passages(pieces: list[_Piece]) -> list[Span]:
-    spans: list[Span] = []
-    for number, piece in enumerate(pieces):
-        if spans and not piece.starts_section and _joins(spans[-1], pieces, number):
-            spans[-1] = replace(spans[-1], end=piece.span.end)
-        else:
-            spans.append(piece.span)
-    return spans
+def _passages(pieces: list[_Piece]) -> Iterator[Span]:
+    starts = [0] if pieces else []
+    for number in range(1, len(pieces)):
+        if pieces[number].starts_section or not _joins(pieces, starts[-1], number):
+            starts.append(number)
+    for first, following in pairwise([*starts, len(pieces)]):
+        yield replace(pieces[first].span, end=pieces[following - 1].span.end)
 
 
-def _joins(passage: Span, pieces: list[_Piece], number: int) -> bool:
-    piece = pieces[number]
-    size, joined = passage.end - passage.start, piece.span.end - passage.start
-    ends_section = number + 1 == len(pieces) or pieces[number + 1].starts_section
-    if pieces[number - 1].leads_in or size < _FRAGMENT or (ends_section and joined - size < _FRAGMENT):
+def _joins(pieces: list[_Piece], first: int, number: int) -> bool:
+    """Whether a piece goes on with the passage that began at `first`."""
+    piece, previous, start = pieces[number], pieces[number - 1], pieces[first].span.start
+    size, joined = previous.span.end - start, piece.span.end - start
+    is_last = number + 1 == len(pieces) or pieces[number + 1].starts_section
+    if previous.leads_in or size < _FRAGMENT or (is_last and joined - size < _FRAGMENT):
         return joined <= LONGEST
-    return joined <= LONG and (size < SHORT or piece.belongs_to_previous)
+    if piece.kind == "item" and pieces[first].kind == "paragraph":
+        return joined <= LONGEST
+    return joined <= LONG and (size < SHORT or piece.kind != "paragraph")

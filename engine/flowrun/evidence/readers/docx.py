@@ -6,13 +6,17 @@ from typing import Any
 
 import docx
 from docx.oxml.ns import qn
+from docx.oxml.parser import parse_xml
 
-from flowrun.evidence.readers.blocks import Block, Content, table
+from flowrun.evidence.readers.blocks import SUPERSCRIPT, Block, Content, table
 from flowrun.evidence.readers.file import File
 
 _HEADING = re.compile(r"heading (\d)")
 _TEXT = {qn("w:t"), qn("m:t")}
-_MARKS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:p"): "\n", qn("w:noBreakHyphen"): "-"}
+_BREAKS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_EQUATION_PARTS = {qn("m:num"): "({})", qn("m:den"): "/({})", qn("m:sup"): "^({})", qn("m:rad"): "√({})"}
+_FORMS = {qn("w:p"): "\n{}", **_BREAKS, **_EQUATION_PARTS}
+_RAISED = f"{qn('w:rPr')}/{qn('w:vertAlign')}[@{qn('w:val')}='superscript']"
 # Text that was deleted or moved away under Track Changes, and the second copy that a text box carries for old readers.
 _UNSEEN = {qn("w:del"), qn("w:moveFrom"), "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
 
@@ -23,7 +27,7 @@ def read(file: File) -> Content:
     blocks = list(_blocks(document.element.body, styles))
     for relation in document.part.rels.values():
         if relation.reltype.endswith(("/footnotes", "/endnotes")):
-            notes = docx.oxml.parse_xml(relation.target_part.blob)
+            notes = parse_xml(relation.target_part.blob)
             blocks += [Block("heading", "Notes", 1), *found] if (found := list(_blocks(notes, styles))) else []
     return Content(blocks, next((block.text for block in blocks if block.kind == "heading" and not block.level), ""))
 
@@ -54,4 +58,7 @@ def _cells(row: Any) -> list[str]:
 def _text(element: Any) -> str:
     if element.tag in _TEXT:
         return element.text or ""
-    return "" if element.tag in _UNSEEN else _MARKS.get(element.tag, "") + "".join(map(_text, element))
+    text = "" if element.tag in _UNSEEN else "".join(map(_text, element))
+    if element.tag == qn("w:r") and element.find(_RAISED) is not None:
+        return text.translate(SUPERSCRIPT)
+    return _FORMS.get(element.tag, "{}").format(text) if text or element.tag in _BREAKS else ""

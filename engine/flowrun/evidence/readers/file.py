@@ -11,7 +11,8 @@ from flowrun.evidence.readers.blocks import MAX_CHARACTERS, Unreadable
 MAX_INFLATED_BYTES = 300_000_000
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # holds both encrypted and pre-2007 Office documents
 _CHARSET = re.compile(r"charset=[\"']?([\w-]+)")
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "gb18030", "big5", "cp932", "euc_jp", "cp949", "cp1251"]
+# Rarer encodings are mostly guessed wrongly.
+_USUAL_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 gb18030 big5 cp932 euc-jp cp949"
 
 
 @dataclass(frozen=True)
@@ -30,15 +31,20 @@ class File:
 
     def text(self, declared: str = "") -> str:
         """The text, with "\\n" for every line's end. `declared` may hold a `charset=` from inside the file."""
-        from charset_normalizer import from_bytes
+        import chardet
+        import webencodings  # type: ignore[import-untyped, unused-ignore]
 
         if len(self.data) > 2 * MAX_CHARACTERS:
             raise Unreadable(f"too large: a text file may have {2 * MAX_CHARACTERS // 1_000_000} MB; split it")
-        stated = _CHARSET.findall(f"{self.content_type} {declared}")[:1]
-        encodings = ["utf_8", "utf_16", *stated] if stated else _USUAL_ENCODINGS
-        text = str(from_bytes(self.data, cp_isolation=encodings, preemptive_behaviour=False).best() or "\0")
-        if "\0" in text:
-            raise Unreadable("it is not text in a known encoding; save it as UTF-8")
+        detected = chardet.detect(self.data, max_bytes=len(self.data), include_encodings=_USUAL_ENCODINGS.split())
+        encoding = detected["encoding"]
+        if not encoding:
+            raise Unreadable("it is not text; save it as UTF-8, or give it the suffix of its real format")
+        label = _CHARSET.search(f"{self.content_type} {declared}")
+        # Pages keep their old label when they are saved again as Unicode.
+        if label and (stated := webencodings.lookup(label[1])) and not encoding.lower().startswith("utf"):
+            encoding = stated.codec_info.name
+        text = self.data.decode(encoding, "replace")
         return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
     def archive(self) -> io.BytesIO:

@@ -7,7 +7,7 @@ from urllib.parse import urldefrag, urljoin
 
 import trafilatura
 
-from flowrun.evidence.readers.blocks import Block, Content, Unreadable, iso_date, one_line, table
+from flowrun.evidence.readers.blocks import SUPERSCRIPT, Block, Content, Unreadable, iso_date, one_line, table
 from flowrun.evidence.readers.file import File
 
 _META_CHARSET = re.compile(rb"<meta[^>]{0,200}?(charset=[\"']?[\w-]+)", re.I)
@@ -36,6 +36,10 @@ def read(file: File) -> Content:
     }
     title, base = _title(page, meta), next(iter(page.xpath("//base/@href")), "")
     dates = [value for name, value in meta.items() if name in _DATE_NAMES] + _DATE_PUBLISHED.findall(source)
+    for raised in list(page.iter("sup")):
+        mark = raised.text_content().strip()
+        raised.clear(keep_tail=True)
+        raised.text = "" if mark.startswith("[") else mark.translate(SUPERSCRIPT)  # "[12]" points to a reference
     found = trafilatura.bare_extraction(page, fast=True, include_comments=False, include_links=True)
     if found is None or isinstance(found, dict):
         raise Unreadable("it holds no text; it may need JavaScript")

@@ -9,7 +9,7 @@ from flowrun.evidence.readers.file import File
 BULLET = re.compile(r"\s*(?:[-*+•◦▪●○■‣–]|(\d{1,3}[.)]))\s+")
 _RULE = re.compile(r"\s*([-=_*~#+|:] ?){3,}\s*")
 _HASHES = re.compile(r"(#{1,6}) +(.*)")
-_FIELD = re.compile(r"[^\W\d][\w -]{0,24}: +\S")
+FIELD = re.compile(r"[^\W\d][\w -]{0,24}: +\S")
 _CLAUSE_ENDS = tuple('.,;:!?。，；：！？"”')
 _WIDEST_WRAP = 130
 
@@ -50,7 +50,7 @@ def _blocks(lines: list[str]) -> Iterator[Block]:
 
 def _continues(previous: str, line: str, width: int) -> bool:
     """Whether the line before ended only because it was full."""
-    if BULLET.match(line) or (_FIELD.match(line) and _FIELD.match(previous)):
+    if BULLET.match(line) or (FIELD.match(line) and FIELD.match(previous)):
         return False
     return line[:1].islower() or (width <= _WIDEST_WRAP and len(previous) + len(line.partition(" ")[0]) >= 0.8 * width)
 
@@ -62,7 +62,7 @@ def _with_headings(blocks: list[Block]) -> Iterator[Block]:
         is_label = block.kind == "paragraph" and "\n" not in block.text and not block.text.endswith(_CLAUSE_ENDS)
         if is_label and number == 0 and following and len(block.text) <= 100:
             yield Block("heading", block.text, 0)
-        elif is_label and len(block.text) <= 60 < len(following) and not _FIELD.match(block.text):
+        elif is_label and len(block.text) <= 60 < len(following) and not FIELD.match(block.text):
             yield Block("heading", block.text, 3)
         else:
             yield block

@@ -13,10 +13,9 @@ _PAGE_FURNITURE = {"SLIDE_NUMBER", "FOOTER", "DATE"}
 
 
 def read(file: File) -> Content:
-    slides = Presentation(file.archive()).slides
-    return Content(
-        block._replace(place=f"slide {number}") for number, slide in enumerate(slides, 1) for block in _slide(slide)
-    )
+    slides = list(Presentation(file.archive()).slides)
+    blocks = (block._replace(place=f"slide {at}") for at, slide in enumerate(slides, 1) for block in _slide(slide))
+    return Content(blocks, slides[0].shapes.title.text if slides and slides[0].shapes.title else "")
 
 
 def _slide(slide: Any) -> list[Block]:
@@ -24,9 +23,11 @@ def _slide(slide: Any) -> list[Block]:
     blocks = list(_shapes([shape for shape in slide.shapes if shape != title]))
     if slide.has_notes_slide and (notes := slide.notes_slide.notes_text_frame):
         blocks += [Block("paragraph", line) for line in notes.text.splitlines()]
+    heading = title.text.strip() if title else ""
     # A slide's title is often its whole point, so one that stands alone is kept as text.
-    has_body = any(block.text.strip() for block in blocks)
-    return [Block("heading" if has_body else "paragraph", title.text if title else "", 1), *blocks]
+    if not any(block.text.strip() for block in blocks):
+        return [Block("heading", "", 1), Block("paragraph", heading)]
+    return [Block("heading", heading, 1), *blocks]
 
 
 def _shapes(shapes: Any) -> Iterator[Block]:

@@ -3,9 +3,9 @@
 import re
 
 _HEADING = re.compile(
-    r"(?:[\d.]+ )?(?:copyright(?: notice)?|references|bibliography|works cited|acknowledge?ments?|(?:table of )?contents"
-    r"|see also|external links|further reading|related (?:articles|stories|posts)|navigation|about the authors?"
-    r"|参考文献|参考资料|目录|目次|致谢|謝辞|版权声明|相关阅读|外部链接|関連項目):?",
+    r"(?:[\d.]+ )?(?:copyright(?: notice)?|references|bibliography|works cited|acknowledge?ments?"
+    r"|(?:table of )?contents|see also|external links|further reading|related (?:articles|stories|posts)|navigation"
+    r"|about the authors?|参考文献|参考资料|目录|目次|致谢|謝辞|版权声明|相关阅读|外部链接|関連項目):?",
     re.I,
 )
 _NOTICE = re.compile(

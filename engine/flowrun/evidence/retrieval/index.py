@@ -141,7 +141,9 @@ class Index:
                     self._db.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", _rows_of(file))
             for record in records:
                 row = (record.name, record.stamp, record.problem, record.title, len(record.passages))
-                file = self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+                (file,) = self._db.execute(
+                    "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", row
+                ).fetchone()
                 self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (file, record.text, record.rest))
                 self._db.executemany(
                     "INSERT INTO passages (rowid, body, heading, title, start, end) VALUES (?, ?, ?, ?, ?, ?)",

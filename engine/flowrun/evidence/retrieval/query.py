@@ -6,7 +6,13 @@ from functools import cache, lru_cache
 from itertools import pairwise
 
 from flowrun.evidence.retrieval.terms import IS_UNSPACED, WORD, terms, word_terms
-from flowrun.evidence.retrieval.vocabulary import NEAR_SYNONYMS, STOP_WORDS, UNSPACED_STOP_WORDS, WEAK_WORDS
+from flowrun.evidence.retrieval.vocabulary import (
+    ANSWER_KINDS,
+    NEAR_SYNONYMS,
+    STOP_WORDS,
+    UNSPACED_STOP_WORDS,
+    WEAK_WORDS,
+)
 
 MAX_TERMS = 128
 WEAK = 0.4
@@ -40,6 +46,16 @@ def parse(text: str) -> Query:
                 strengths[term] = max(strengths.get(term, 0), _LONE_CHARACTER if is_lone else word.strength)
                 sequence += [] if is_lone else [term]
     return Query(tuple(words), strengths, tuple(dict.fromkeys(pairwise(sequence))))
+
+
+def answer_signs(question: str) -> list[tuple[re.Pattern[str], float]]:
+    """What an answer to this kind of question tends to hold, and how sure a sign each is."""
+    signs = []
+    for kind in ANSWER_KINDS:
+        if asked := re.search(kind.question, question[:1000], re.I):
+            thing = re.escape(asked[1].removesuffix("s")) if asked.lastindex else ""
+            signs.append((re.compile(kind.answer.replace("THING", thing), re.I), kind.sureness))
+    return signs
 
 
 def key_words(text: str) -> list[KeyWord]:

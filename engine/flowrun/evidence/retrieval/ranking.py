@@ -99,7 +99,7 @@ class Seen:
 
     def add(self, text: Sequence[str]) -> bool:
         """Remember these terms, and say whether they are new."""
-        phrases = set(zip(text, text[1:], text[2:], strict=False)) or {tuple(text)}
+        phrases: set[tuple[str, ...]] = set(zip(text, text[1:], text[2:], strict=False)) or {tuple(text)}
         facts = {term for term in text if term[:1].isdigit() or term in ("not", "no", "never", "t", "不", "未")}
         for earlier, earlier_facts in self._texts:
             shared = len(phrases & earlier)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
 
 from flowrun.evidence.retrieval.query import Query, near_synonyms
+from flowrun.evidence.retrieval.terms import WORD, word_terms
 
 _SATURATION = 1.0
 _LENGTH_EFFECT = 0.5
@@ -40,7 +41,7 @@ class Scorer:
         total = sum(weights.values()) or 1
         self.weights = {term: weight / total for term, weight in weights.items()}
         self.synonyms = {term: near_synonyms().get(term, ()) for term in weights}
-        self.pairs = query.pairs
+        self.query = query
 
     def score(self, profile: Profile) -> float:
         return sum(self.by_term(profile).values()) + _NEARNESS * self.nearness(profile)
@@ -66,11 +67,17 @@ class Scorer:
             for term, weight in self.weights.items()
         )
 
+    def verbatim(self, text: str) -> float:
+        """The share of the query's weight that stands here in the same form: "profile", and not "profiling"."""
+        words = {word.removesuffix("s") for word in WORD.findall(text.casefold())}
+        same = {word.text for word in self.query.words if word.text.casefold().removesuffix("s") in words}
+        return self.coverage({term for word in same for term in word_terms(word)})
+
     def nearness(self, profile: Profile) -> float:
         """The share of the query's weight whose neighbours in the query are its neighbours here."""
         return sum(
             (self.weights[first] + self.weights[second]) / 2
-            for first, second in self.pairs
+            for first, second in self.query.pairs
             if first in profile
             and second in profile
             and any(_near(first, second, field) for field in (profile.body, profile.heading, profile.title))

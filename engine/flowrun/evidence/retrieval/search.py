@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from flowrun.evidence.retrieval.index import Hit, Index, Match, any_of
@@ -14,11 +14,7 @@ _CANDIDATES = 60  # documents for each query, beyond those wanted
 _SEEDS = 4  # passages whose leads are followed
 _LEADS = 24  # from each of them
 _NAMED = 0.25  # for a document whose title the query holds
-_LEAD = 0.3
-_IN_TEXT = 0.6
-_DECAY = 1.0
-_REST = 1.0
-_OWN = 0.2
+_MENTION = 0.6  # the worth of a lead that a document mentions, against one that is its title
 
 _CAPITALISED = r"[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я][\w'’-]*"
 _NAME = re.compile(
@@ -62,27 +58,24 @@ class _Search:
         found = {file: (_overall([direct[hit.id] for hit in own]), own[0].id) for file, own in by_file.items()}
         seeds = [own[0] for own in by_file.values()][:_SEEDS]
         for seed in seeds:
-            trust = direct[seed.id] * (direct[seed.id] / direct[seeds[0].id]) ** _DECAY
+            trust = direct[seed.id] ** 2 / direct[seeds[0].id]
             for hit, worth in self._follow(seed, scorer):
+                # A lead never outranks the passage that led to it.
                 found[hit.file] = max(found.get(hit.file, (0, 0)), (trust * min(worth, 0.99), hit.id))
         return found
 
-    def _follow(self, seed: Hit, scorer: Scorer) -> list[tuple[Hit, float]]:
+    def _follow(self, seed: Hit, scorer: Scorer) -> Iterator[tuple[Hit, float]]:
         """Passages that share a name with the seed, worth more where they hold what it lacks of the query."""
-        leads = self._leads(seed, scorer)
-        if not leads:
-            return []
+        if not (leads := self._leads(seed, scorer)):
+            return
         lacking = [term for term in scorer.weights if term not in seed.profile]
-        hits = self.index.find(f"title: {any_of(leads)}", 20, 2)
-        hits += self.index.find(any_of(leads) + (f" AND {any_of(lacking)}" if lacking else ""), 30, 2)
-        followed = []
-        for hit in hits:
+        about = self.index.find(f"title: {any_of(leads)}", 20, 2)
+        mentioning = self.index.find(any_of(leads) + (f" AND {any_of(lacking)}" if lacking else ""), 30, 2)
+        for hit in about + mentioning:
             if hit.file != seed.file:
-                by_term = scorer.by_term(hit.profile)
+                by_term, link = scorer.by_term(hit.profile), _link(hit.profile, leads)
                 rest = sum(by_term[term] for term in lacking) / (sum(scorer.weights[term] for term in lacking) + 0.1)
-                link = _link(hit.profile, leads)
-                followed.append((hit, link**0.5 * (_LEAD + _REST * rest + _OWN * sum(by_term.values()) + 0.3 * link)))
-        return followed
+                yield hit, link**0.5 * (0.3 + 0.3 * link + rest + 0.2 * sum(by_term.values()))
 
     def _leads(self, seed: Hit, scorer: Scorer) -> dict[str, float]:
         """The names in a passage that the query does not hold, as terms, and how rare each is."""
@@ -112,7 +105,7 @@ def _link(profile: Profile, leads: dict[str, float]) -> float:
     best = 0.0
     for lead, worth in leads.items():
         if f" {lead} " in title:
-            best = max(best, worth**0.5 * (_IN_TEXT + (1 - _IN_TEXT) * (len(lead) + 2) / len(title)))
+            best = max(best, worth**0.5 * (_MENTION + (1 - _MENTION) * (len(lead) + 2) / len(title)))
         elif f" {lead} " in body:
-            best = max(best, worth * _IN_TEXT)
+            best = max(best, worth * _MENTION)
     return best

@@ -36,7 +36,7 @@ def word_terms(word: str) -> tuple[str, ...]:
 
 
 def _stem(word: str) -> str:
-    from Stemmer import Stemmer
+    from Stemmer import Stemmer  # type: ignore[import-not-found, unused-ignore]
 
     # A stemmer must not be shared between threads, and costs a microsecond to make.
     return sys.intern(Stemmer("english", 0).stemWord(word))

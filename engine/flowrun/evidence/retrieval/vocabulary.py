@@ -39,7 +39,7 @@ UNSPACED_STOP_WORDS = re.compile(
     "为什么|是什么|什么时候|什么样|什么|怎么样|怎么|怎样|如何|多少|多久|哪一?[个些里年种位国家项]?|是否|是不是|有没有|请问|请你?"
     "|帮我|我想|我们|以及|还是|或者|关于|对于|分别|一下|它们?|他们|这[个些种]|那[个些种]|[的了吗呢吧谁是]"
     "|甚麼|什麼|為何|について|とは|ですか|ますか|でしょうか|ください|どのよう[なに]|どれくらい|いくら|いつ|どこ|なぜ|何"
-    "|(?<![ぁ-ゖ])(?:から|まで|[はがをにのとでもへか])(?![ぁ-ゖ])"
+    "|(?<![ぁ-ゖ])(?:から|まで|[はがをにの]|[とでもへか](?![ぁ-ゖ]))"
 )
 
 # A word on a line stands in, more weakly, for the others on it.
@@ -72,43 +72,58 @@ NEAR_SYNONYMS = """
     child children
 """
 
+# Headings over what a document stands for, and over what it does not.
+SUMMARIES = re.compile(
+    r"[\d. ]*(?:abstract|(?:executive )?summary|overview|conclusions?|key findings|摘要|概要|结论)", re.I
+)
+ASIDES = re.compile(r"reject|alternativ|open (?:issue|question)|future work|defer|change ?log|change history", re.I)
+
 
 class AnswerKind(NamedTuple):
-    """A kind of question, and what a sentence that answers it tends to hold."""
+    """A kind of question, what a sentence that answers it tends to hold, and how sure a sign that is."""
 
-    question: re.Pattern[str]
-    answer: re.Pattern[str]
-
-
-def _kind(question: str, answer: str) -> AnswerKind:
-    return AnswerKind(re.compile(question, re.I), re.compile(answer, re.I))
+    question: str  # a group in it is the thing asked about,
+    answer: str  # and stands in for THING here
+    sureness: float
 
 
-_NUMBER = r"(?:\d[\d,.]*|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|thirty|half))"
+_NUMBER = r"(?:\d[\d,.]{0,20}|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|thirty|forty))"
 _MEASURE = (
-    rf"[$€£¥]\s?\d|{_NUMBER}[ -]?(?:%|×|x\b|per ?cent|times\b|(?:m|b|tr)illion|thousand|[kmgt]i?b\b|bytes|[mµn]s\b"
-    r"|dollars|euros|pounds|[万亿億元円倍])|百分之"
+    rf"[$€£¥]\s?\d|{_NUMBER}[ -]?(?:%|×|per ?cent|[万亿億元円倍吨米]|(?:x|times|(?:m|b|tr)illion|thousand|[kmgt]i?b|[mµn]s"
+    r"|[kmg]wh?|k[gm]|(?:dollar|euro|pound|byte|ton|tonne|mile|knot|degree"
+    r"|(?:kilo)?(?:gram|met(?:er|re))|lit(?:er|re))s?)\b)"
+    r"|\b(?:half|twice|(?:a|one|two)[ -](?:third|quarter|fifth|tenth)s?)\b(?![ -]party)|百分之"
 )
 _DURATION = rf"{_NUMBER}[ -]?(?:(?:second|minute|hour|day|week|month|year|decade)s?\b|分钟|小时|天|周|个月|年)"
 _DATE = (
-    r"(?<!\w )\b(?:1[5-9]|20)\d\d\b|\b(?:in|by|since|until|from|of) (?:1[5-9]|20)\d\d\b|\d{4}-\d\d|\d ?[年月]|day\b"
-    r"|(?-i:\b(?:Jan(?:uary)?|Feb(?:ruary)?|March|April|May \d|June|July|August|(?:Sept|Nov|Dec)ember|October)\b)"
+    r"\b(?:1[5-9]|20)\d\d\b|\d ?[年月]|(?-i:\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+    r"|\b(?:January|February|March|April|May \d|June|July|August|(?:Sept|Nov|Dec)ember|October)\b)"
 )
 ANSWER_KINDS = (
-    _kind(
-        r"\bhow (?:much|big|large|fast|high|expensive)|\b(?:costs?|prices?|overhead|percent\w*|rates?|share|faster"
+    AnswerKind(
+        r"\bhow (?:much|big|large|fast|far|high|expensive)|\b(?:costs?|prices?|overhead|percent\w*|rates?|share|faster"
         r"|slower|speedups?)\b|多少钱|成本|价格|费用|比例|いくら",
         _MEASURE,
+        0.6,
     ),
-    _kind(r"\bhow many|\bnumber of|多少|几[个次位名]", rf"(?<![\w.-])(?!(?:19|20)\d\d\b){_NUMBER} ?[^\W\d]|\| \d"),
-    _kind(r"\bhow (?:long|often|soon|old)|多久|多长时间", _DURATION),
-    _kind(r"\bwhen (?:did|was|were|will|is|are)\b|\b(?:what|which) (?:year|date)|何时|什么时候|哪一?年|いつ", _DATE),
-    _kind(
-        r"\bwhen (?:does|do|can|should|must|may)\b|\b(?:conditions?|criteria|requirements?|qualif\w+)\b|条件|标准",
+    AnswerKind(r"\b(?:how many|number of) (\w+)", rf"(?<![\w.]){_NUMBER} (?:[\w-]+ )?THING", 0.6),
+    AnswerKind(r"\bhow many|\bnumber of|多少|几[个次位名]", rf"(?<![\w.])(?!(?:19|20)\d\d\b){_NUMBER} ?[\w|]", 0.3),
+    AnswerKind(r"\bhow (?:long|often|soon|old)|多久|多长时间", _DURATION, 0.6),
+    AnswerKind(r"\b(?:what|which)\b.*\b(?:version|level|size|total|limit)\b", r"\d", 0.3),
+    AnswerKind(r"\bwhen (?:d|w|is|are)|\b(?:what|which) (?:year|date)|何时|什么时候|哪一?年|いつ", _DATE, 0.5),
+    AnswerKind(
+        r"\bwhen (?:does|do|is|can|should|must|may)\b|\b(?:conditions?|criteria|requirements?|qualif\w+)\b|条件|标准",
         r"\b(?:criteri\w+|requirements?|conditions?|only (?:if|when)|provided that|unless|in order for)\b|条件|标准",
+        0.4,
     ),
-    _kind(
-        r"\bwhy\b|\breasons?\b|为什么|为何|原因|なぜ",
-        r"\b(?:because|due to|reasons?|so that|in order to|caused|motivation|rationale|since)\b|因为|由于|原因|ため",
+    AnswerKind(
+        r"\bwhy\b|\breasons?\b|\bwhat cause|为什么|为何|原因|なぜ",
+        r"\b(?:because|due to|reasons?|so that|in order to|caused?|motivat\w+|rationale)\b|因为|由于|原因|ため",
+        0.3,
+    ),
+    AnswerKind(
+        r"^\W*(?:what|who) (?:is|are|was|were) (?:an? |the )?(?:[\w-]+ ){0,2}([\w-]+)\W*$",
+        r"THING\w*(?: \([^()]*\))?(?:,| is| are| was| were) (?:an?|the)\b|THING\w* (?:refers to|means)",
+        0.4,
     ),
 )
