@@ -1,0 +1,249 @@
+"""Read the figures and dates in a text: what each is worth, however it is spelt."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from flowrun.evidence.audit import numerals
+from flowrun.evidence.audit.dates import Date, dates
+from flowrun.evidence.audit.numerals import DIGITS, HAN, HAN_SCALE, ORDINALS, SCALES, WORDS, either, table
+
+
+class Amount(NamedTuple):
+    value: float  # without its sign: "-5%" and "fell 5%" are the same figure
+    unit: str = ""  # "%", a currency or a measure
+    step: float = 1  # the worth of the last digit shown
+    scale: float = 1  # a million, for "1.2 million"
+
+    def scaled(self, scale: float) -> "Amount":
+        return Amount(self.value * scale, self.unit, self.step * scale, self.scale * scale)
+
+
+@dataclass(frozen=True)
+class Figure:
+    start: int
+    end: int
+    text: str
+    amounts: tuple[Amount, ...] = ()  # each way to read it
+    dates: tuple[Date, ...] = ()
+    form: str = "digits"  # or "words", "ordinal", "fraction", "year", "decade", "date"; "loose" is never an assertion
+    bound: str = ""  # "about", "over" or "under"
+
+    @property
+    def is_bare(self) -> bool:
+        """A number with no unit and no scale."""
+        return bool(self.amounts) and all(not amount.unit and amount.scale == 1 for amount in self.amounts)
+
+
+_CURRENCIES = table(
+    "$ us$ usd dollar dollars us_dollars 美元 美金 ドル; € eur euro euros 欧元 ユーロ; £ gbp 英镑; ₹ inr rupees 卢比;"
+    "¥ jpy cny rmb yen yuan 元 日元 円 人民币; chf francs"
+)
+_UNITS = _CURRENCIES | table(
+    "% percent per_cent per-cent pct pc pp percentage_point percentage_points percentage-point prozent pour_cent"
+    " por_ciento por_cento per_cento procent 个百分点 百分点 パーセント; bp bps basis_points 个基点 基点; ‰;"
+    "× x times fold 倍; ms millisecond milliseconds 毫秒; sec second seconds 秒; min minute minutes 分钟;"
+    "hr hrs h hour hours 小时 个小时; day days 天; week weeks 周; month months 个月; year years yr yrs 年 岁;"
+    "km kilometre kilometres kilometer kilometers 公里 千米; mile miles 英里; metre metres meter meters 米;"
+    "ft foot feet 英尺; cm 厘米; mm 毫米; nm 纳米; kg kilogram kilograms 公斤 千克; mg 毫克; lb lbs;"
+    "ton tons tonne tonnes 吨; kb; mb; gb; tb; kw 千瓦; mw 兆瓦; gw 吉瓦; kwh 千瓦时; mwh; gwh; twh; mhz; ghz; °c ℃; °f"
+)
+_LETTER_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
+_PARTS = {"half": 2, "quarter": 4} | {word: value for word, value in ORDINALS.items() if 3 <= value <= 10}
+_LOOSE = {"twice": 2, "double": 2, "doubled": 2, "triple": 3, "tripled": 3, "pair": 2, "couple": 2, "both": 2}
+_LOOSE |= {"decade": 10, "century": 100, "dozen": 12, "hundred": 100, "thousand": 1000, "single": 1} | ORDINALS
+_END = r"(?:(?<![a-z])|(?![a-zà-ÿ]))"
+_NUMBER = re.compile(
+    rf"(?=\d|\.\d)(?:(?P<mixed>(?:{DIGITS} ?[多余]?{HAN_SCALE}+){{1,4}}(?:\d{{1,4}}(?![\d.%]))?)"
+    rf"|(?P<clock>[012]?\d:[0-5]\d)(?::\d\d)?(?!\d)|(?P<digits>{DIGITS}))"
+    rf"|(?<![a-z])(?=[acdefhnopstzb])(?:(?P<fraction>(?:a"
+    rf"|{either(list(numerals.CARDINALS)[1:10])})[- ]{either(_PARTS)}s?\b"
+    rf"(?:(?<=s)|(?<!half)(?= of\b)|(?<=-third)|(?<=-half))|half\b(?! a [mbt]))"
+    rf"|(?P<words>{WORDS})|(?P<fold>{either(numerals.CARDINALS)}(?=fold))|(?P<loose>{either(_LOOSE)}\b))"
+    rf"|(?=[一-鿿〇])(?:(?P<parts>{HAN})分之 ?(?P<part>{DIGITS}|{HAN})|(?P<han>(?![点多余]){HAN})|(?P<halved>半))"
+    rf"|(?P<vulgar>[¼-¾⅐-⅞])"
+)
+_AFTER = re.compile(
+    rf"(?P<vulgar> ?[¼-¾⅐-⅞])?(?: ?[×x*] ?10\^(?P<power>[-−]?\d\d?)|e(?P<exponent>[-+]?\d\d?)\b)?"
+    rf"(?:[- ]?(?P<scale>{either(SCALES)}){_END}|(?P<letter>[kmbt])(?![a-z\d/]))?(?P<more>\+|[多余]| or more)?"
+    rf"(?:(?P<ordinal>st|nd|rd|th)\b|(?P<decade>(?<=0)(?:['’]?s\b| ?年代))|[- ]?(?:de "
+    rf"|of )?(?P<unit>{either(_UNITS)}){_END})?"
+)
+_CURRENCY_BEFORE = re.compile(
+    rf"(?<![a-z]){either(word for word in _CURRENCIES if word < '一' and len(word) < 4)} ?$|[$€£¥]$"
+)
+_BOUNDS = table(
+    "about around approximately approx. approx roughly some circa c. ca. estimated close_to ~ ≈ etwa rund environ"
+    " cerca_de unos 约 約 大约 约为 约有 大概 约合 左右 前后 上下 or_so;"
+    "over more_than above at_least exceeds exceeded exceeding upwards_of > ≥ über mehr_als plus_de más_de 超过 超 逾 至少"
+    " 高于 以上; under less_than fewer_than below nearly almost up_to at_most < ≤ fast knapp près_de casi 近 将近 接近"
+    " 不到 不足 低于 以下 以内"
+)
+_BOUND_BEFORE = re.compile(rf"(?:(?<![a-z])|(?![a-z]))({either(_BOUNDS)}) ?[-+−]?$")
+_BOUND_AFTER = re.compile(r" ?[个人名家]?(左右|前后|上下|以上|以下|以内|or so\b)")
+_RANGE = re.compile(r" ?[-–—~～至到/] ?| (?:to|and|or|bis|à|a) |-to-")
+_MEASURE_WORD = re.compile("[个個家名位人次件项項种種台座所条款份场届国户辆架艘枚部篇起例]")
+_SAME_WIDTH = {ord(space): " " for space in "\u00a0\u2007\u2009\u202f\u3000"} | {
+    ord(old): new for old, new in zip("％٪．＄￥￡٫٬İ‑＋", "%%.$¥£.,I-+", strict=True)
+}
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+
+
+def normalise(text: str) -> str:
+    """The text with ASCII digits, signs and spaces. Offsets of figures are offsets in this."""
+    if text.isascii():
+        return text
+    text = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), text.translate(_SAME_WIDTH))
+    return re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text)
+
+
+def figures(text: str) -> list[Figure]:
+    """The figures of a normalised text, in order."""
+    lowered = text.lower()
+    found: list[Figure] = []
+    letters = list(lowered)
+    for start, end, readings in dates(text, lowered):
+        form = "date" if readings[0].year or readings[0].day else "loose"
+        found.append(Figure(start, end, text[start:end], dates=readings, form=form))
+        letters[start:end] = "\0" * (end - start)
+    return sorted([*found, *_ranges(list(_numbers(text, "".join(letters))), lowered)], key=lambda figure: figure.start)
+
+
+def _numbers(text: str, lowered: str) -> Iterator[Figure]:
+    position = 0
+    while number := _NUMBER.search(lowered, position):
+        start, (amounts, form) = number.start(), _value(number)
+        after = _AFTER.match(lowered, number.end())
+        assert after  # every part of it is optional
+        position = number.end() if form == "fraction" or number["loose"] in ORDINALS else after.end()
+        currency = _CURRENCY_BEFORE.search(lowered, max(start - 4, 0), start)
+        if position > number.end() or currency:
+            amounts = _with_unit(amounts, after, _CURRENCIES[currency[0].strip()] if currency else "")
+        if number["han"] and lowered[position : position + 1] in ("成", "割") and 1 <= amounts[0].value <= 9:
+            amounts, form, position = [Amount(amounts[0].value * 10, "%", 10)], "fraction", position + 1
+        elif number["han"] and form == "words" and len(number[0]) == 1 and position == number.end():
+            form = "words" if _MEASURE_WORD.match(lowered, position) else "loose"
+        if form != "loose" and (after["ordinal"] or lowered[start - 1 : start] == "第"):
+            form = "ordinal"
+        elif after["decade"] and number["digits"] and not currency:
+            form = "decade"
+        elif re.fullmatch(r"(?:1\d|20|21)\d\d|[一二][〇零一-九]{3}", number[0]) and _is_year(amounts):
+            amounts, form = [Amount(amounts[0].value)], "year"
+        start = currency.start() if currency else start
+        hedge = _BOUND_BEFORE.search(lowered, max(start - 16, 0), start) or _BOUND_AFTER.match(lowered, position)
+        bound = _BOUNDS[hedge[1]] if hedge else "over" if after["more"] or re.search("[多余]", number[0]) else ""
+        if amounts:
+            yield Figure(start, position, text[start:position], tuple(amounts), (), form, bound)
+
+
+def _is_year(amounts: list[Amount]) -> bool:
+    return len(amounts) == 1 and amounts[0].unit in ("", "year") and amounts[0].scale == 1 and amounts[0].value < 2200
+
+
+def _value(number: re.Match[str]) -> tuple[list[Amount], str]:
+    text = number[0]
+    match number.lastgroup:
+        case "digits":
+            return [Amount(value, "", step) for value, step in numerals.from_digits(text)], "digits"
+        case "clock":
+            time = float(number["clock"].replace(":", "."))
+            return [Amount(time, "", 0.01), Amount((time + 12) % 24, "", 0.01)], "digits"
+        case "words" | "fold":
+            value, step, scale = numerals.from_words(text)
+            return [Amount(value, "", step, scale)], "ordinal" if text.split("-")[-1] in ORDINALS else "words"
+        case "mixed" | "han":
+            value, step, scale = numerals.from_han(text)
+            return [Amount(value, "", step, scale)], "digits" if number["mixed"] else _han_form(number)
+        case "part":
+            whole, (part, step, _) = numerals.from_han(number["parts"])[0] or 1, numerals.from_han(number["part"])
+            exact = whole >= 100
+            return [
+                Amount(part * 100 / whole, "%", step * 100 / whole if exact else 5)
+            ], "words" if exact else "fraction"
+        case "fraction" if text != "half":
+            count, part_name = re.split("[- ]", text)
+            return [Amount(100 * numerals.CARDINALS.get(count, 1) / _PARTS[part_name.rstrip("s")], "%", 5)], "fraction"
+        case "vulgar":
+            return [Amount(100 * unicodedata.numeric(text), "%", 5)], "fraction"
+        case "loose":
+            return [Amount(_LOOSE[text])], "ordinal" if text in ORDINALS else "loose"
+    return [Amount(50, "%", 5)], "loose"
+
+
+def _han_form(number: re.Match[str]) -> str:
+    """Numerals are also syllables of words, and 数十, 上百 and 三四 are no exact numbers."""
+    text, before = number[0], number.string[max(number.start() - 1, 0) : number.start()]
+    vague = before in ("数", "几", "幾") or (text[0] in "百千万萬亿億佰仟零陆伍拾肆천만억" and len(text) < 3)
+    in_a_row = re.search("[一二两三四五六七八九]{2}", text.partition("点")[0]) and not re.fullmatch(
+        "[一二][^十百千万]{3}", text
+    )
+    return "loose" if vague or in_a_row or text in ("一点一", "万万", "千千万万") else "words"
+
+
+def _with_unit(amounts: list[Amount], after: re.Match[str], currency: str) -> list[Amount]:
+    unit = currency or _UNITS.get(after["unit"], "")
+    if after["scale"] or after["letter"] or unit == "%":
+        amounts = amounts[:1]  # 1.234 million is not 1,234 million
+    if after["vulgar"]:
+        amounts = [Amount(amount.value + unicodedata.numeric(after["vulgar"][-1]), "", 0.1) for amount in amounts]
+    if power := after["power"] or after["exponent"]:
+        amounts = [amount.scaled(10.0 ** int(power.replace("−", "-"))) for amount in amounts]
+    if unit in ("bp", "‰"):
+        amounts, unit = [amount.scaled(0.01 if unit == "bp" else 0.1)._replace(scale=1) for amount in amounts], "%"
+    scale = SCALES.get(after["scale"]) or _LETTER_SCALES.get(after["letter"], 1)
+    readings = [amount.scaled(scale)._replace(unit=unit) for amount in amounts]
+    if not unit and (measure := {"m": "metre", "t": "ton"}.get(after["letter"])):
+        readings += [amount._replace(unit=measure) for amount in amounts]
+    return readings
+
+
+def _ranges(found: list[Figure], text: str) -> list[Figure]:
+    """In "5 to 10 million" and "about $5-10", each end shares what the other says. 2019–20 ends in 2020."""
+    for number in range(len(found) - 1):
+        first, last = found[number : number + 2]
+        if not _RANGE.fullmatch(text, first.end, last.start):
+            continue
+        low, high = first.amounts[0], last.amounts[0]
+        if first.form == "year":
+            if re.fullmatch(r"\d\d年?", last.text) and last.start - first.end == 1:
+                year = low.value - low.value % 100 + high.value
+                found[number + 1] = replace(last, amounts=(Amount(year + 100 * (year < low.value)),), form="year")
+            continue
+        if low.scale == 1 and last.form != "year" and low.unit in ("", high.unit, *_CURRENCIES.values()):
+            shared = low.scaled(high.scale)._replace(unit=low.unit or high.unit)
+            certain = last.start - first.end == 1 and shared.value <= high.value
+            found[number] = replace(
+                first, amounts=(shared,) if certain and len(first.amounts) == 1 else (shared, *first.amounts)
+            )
+        found[number + 1] = replace(last, bound=last.bound or first.bound)
+    return found
+
+
+_DECLARED = re.compile(
+    rf"(?:[(（\[,_]|\bin |单位[:：]|^)\W{{0,3}}(?:{either(_CURRENCIES)}\W?)?"
+    r"(?:(?P<scale>thousand|[mb]illion|trillion|[mb]n|000)s?|(?P<letter>[kmb])(?:usd|eur)?(?= ?(?:[)\]$€£]|usd|eur|$))"
+    r"|(?P<han>[十百千]?[万亿億]|千(?=[元人])))(?![a-z])|(?P<percent>(?<![\d ])\s?%|^%|percent|(?<![a-z])pct\b)"
+)
+
+
+def declared(label: str) -> Amount | None:
+    """The unit that a header such as "Revenue ($ million)" or "Share, %" gives to the bare numbers under it."""
+    if not (found := _DECLARED.search(normalise(label).lower())):
+        return None
+    if found["percent"]:
+        return Amount(1, "%")
+    scale = numerals.from_han(found["han"])[0] if found["han"] else SCALES.get(found["scale"], 1e3)
+    return Amount(1, "metre" if found[0] == "(m" else "").scaled(_LETTER_SCALES.get(found["letter"], scale))
+
+
+def under(figure: Figure, unit: Amount | None) -> Figure:
+    """The figure as it reads under a header that declares a unit."""
+    if not unit or figure.form not in ("digits", "year") or any(a.scale != 1 or a.unit == "%" for a in figure.amounts):
+        return figure
+    read = [
+        amount.scaled(unit.scale)._replace(unit="%" if unit.unit == "%" else amount.unit) for amount in figure.amounts
+    ]
+    as_written = figure.amounts if figure.form == "year" or unit.unit == "metre" or not figure.is_bare else ()
+    return replace(figure, amounts=(*read, *as_written))
