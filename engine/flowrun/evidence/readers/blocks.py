@@ -17,6 +17,7 @@ SUPERSCRIPT = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺�
 _UNSPACED = f"{CJK}\u3001-\u303f\uff01-\uff60"
 _WRAP_IN_UNSPACED_TEXT = re.compile(rf"\n(?<=[{_UNSPACED}]\n)[ \t]*(?=[{_UNSPACED}])")
 _INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]{0,20}m|"  # a terminal's colours
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufdd0-\ufdef\ufeff"
     "\ufffe\uffff\U000e0000-\U000e007f]"
 )
@@ -57,15 +58,24 @@ def indented(code: str) -> str:
 
 
 def table(rows: Iterable[Sequence[str]], place: str = "") -> Iterator[Block]:
-    """Pipe rows without empty rows or columns. Lone cells above the header are its caption."""
-    cleaned = [cells for row in rows if any(cells := [one_line(cell).replace("|", "\\|") for cell in row])]
-    header = next((number for number, row in enumerate(cleaned) if sum(map(bool, row)) > 1), len(cleaned))
-    for row in cleaned[:header]:
-        yield Block("paragraph", "".join(row).replace("\\|", "|"), place=place)
+    """Pipe rows without empty rows or columns. Titles and notes above the header become paragraphs."""
+    cleaned = [cells for row in rows if any(cells := [one_line(cell) for cell in row])]
+    header = _header(cleaned)
+    yield from (Block("paragraph", " ".join(row), place=place) for row in cleaned[:header])
     columns = sorted({column for row in cleaned[header:] for column, cell in enumerate(row) if cell})
     for number, row in enumerate(cleaned[header:]):
-        cells = [row[column] for column in columns[: len(row)] if column < len(row)]
+        cells = [row[column].replace("|", "\\|") for column in columns[: len(row)] if column < len(row)]
         yield Block("row" if number else "header", f"| {' | '.join(cells)} |", place=place)
+
+
+def _header(rows: list[list[str]]) -> int:
+    """The first row that is over half as full as most. A header may leave its corner empty."""
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = sorted(filled)[len(filled) // 2] if filled else 0
+    for number, (row, count) in enumerate(zip(rows, filled, strict=True)):
+        if count > max(usual / 2, 1) or (usual == len(row) == 2 and not row[0]):
+            return number
+    return len(rows)
 
 
 def iso_date(text: str) -> str:

@@ -45,7 +45,7 @@ class File:
         if label and (stated := webencodings.lookup(label[1])) and not encoding.lower().startswith("utf"):
             encoding = stated.codec_info.name
         text = self.data.decode(encoding, "replace")
-        return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        return text.lstrip("\ufeff").replace("\0", "").replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
     def archive(self) -> io.BytesIO:
         """An Office file that is safe to unpack: `zipfile` never gives more than an entry's stated size."""

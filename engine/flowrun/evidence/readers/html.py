@@ -52,7 +52,8 @@ def _title(page: Any, meta: dict[str, str]) -> str:
     """The headline, without the site's name that `<title>` adds to it."""
     stated = one_line(meta.get("og:title") or page.findtext(".//title") or "")
     headlines = [one_line(heading.text_content()) for heading in page.iter("h1")]
-    within = [headline for headline in headlines if headline in stated and 2 * len(headline) > len(stated)]
+    parts = re.split(r" [|–—·-] ", stated)
+    within = [text for text in headlines if text == parts[0] or (text in stated and 2 * len(text) > len(stated))]
     return next(filter(None, [*within, stated, *headlines]), "")
 
 

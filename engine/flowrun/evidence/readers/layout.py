@@ -47,7 +47,7 @@ def blocks(pages: Sequence[list[Line]]) -> list[Block]:
     usual_size = max(sizes, key=sizes.__getitem__, default=0)
     found: list[Block] = []
     for number, lines in enumerate(pages, 1):
-        page = [block._replace(place=f"p. {number}") for block in _page_blocks(lines, usual_size)]
+        page = [block._replace(place=f"p. {number}") for block in _page_blocks(_with_bullets(lines), usual_size)]
         if found and page:
             found[-1], page[0] = _finish_sentence(found[-1], page[0])
         found += page
@@ -78,6 +78,20 @@ def _without_running_heads(pages: Sequence[list[Line]]) -> list[list[Line]]:
     )
     kept = [[line for line in lines if not is_furniture(line, page)] for page, lines in enumerate(pages)]
     return kept if any(kept) else list(pages)
+
+
+def _with_bullets(lines: list[Line]) -> list[Line]:
+    """Some programs draw a list's markers after all else on the page. Each goes back before its line."""
+    joined = dict(enumerate(lines))
+    for number, marker in enumerate(lines):
+        if not BULLET.fullmatch(f"{marker.text.translate(_PRINTERS_FORMS)} "):
+            continue
+        for at, line in joined.items():
+            if abs(line.y - marker.y) < line.size / 2 and 0 < line.left - marker.left < 4 * line.size:
+                joined[at] = line._replace(text=f"{marker.text} {line.text}", left=marker.left)
+                del joined[number]
+                break
+    return list(joined.values())
 
 
 def _page_blocks(lines: list[Line], usual_size: float) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from flowrun.evidence.readers.file import File
 BULLET = re.compile(r"\s*(?:[-*+•◦▪●○■‣–]|(\d{1,3}[.)]))\s+")
 _RULE = re.compile(r"\s*([-=_*~#+|:] ?){3,}\s*")
 _HASHES = re.compile(r"(#{1,6}) +(.*)")
-FIELD = re.compile(r"[^\W\d][\w -]{0,24}: +\S")
+FIELD = re.compile(r"[^\W\d](?:[^\W\d]|[ -]){0,24}: +\S")  # "Date: 3 May", but not "Item 4: fares"
 _CLAUSE_ENDS = tuple('.,;:!?。，；：！？"”')
 _WIDEST_WRAP = 130
 

@@ -20,13 +20,13 @@ _HEADER_FIELD = re.compile(r"^:?([A-Z][\w-]*): *(.*(?:\n +.*)*)", re.M)
 _GRID_BORDER = re.compile(r"\+[-=+]+\+")
 _SIMPLE_BORDER = re.compile(r"=+( +=+)+")
 _INLINE = re.compile(
-    r"(?=[`:*\[\\])(?:``(?P<literal>.+?)``(?!`)"
+    r"(?=[`:*\[\\]|\s\[)(?:``(?P<literal>.+?)``(?!`)"
     r"|(?::(?P<role>[\w:+.-]{1,40}):)?`(?P<phrase>[^`]+)`_{0,2}"
     r"|(?<![\w*])(?P<stars>\*\*?)(?P<stressed>[^\s*](?:[^*]*[^\s*])?)(?P=stars)(?![\w*])"
-    r"|\[(?:[#*][\w-]*|\d+)\]_|\[(?P<cited>[\w.-]+)\]_|\\(?P<escaped>.))",
+    r"|\s?\[(?:[#*][\w-]*|\d+)\]_|\[(?P<cited>[\w.-]+)\]_|\\(?P<escaped>.))",
     re.S,
 )
-_REFERENCE = re.compile(r"(?<![\w.`])([^\W_]+(?:-[^\W_]+)*)__?(?=[\s.,;:)]|$)(?![^`]*``(?!\w))")
+_REFERENCE = re.compile(r"(?<![\w.`])([^\W_]+(?:-[^\W_]+)*)__?(?=[\s.,;:)]|$)(?![^`]{0,200}``(?!\w))")
 _TARGET = re.compile(r"(.*\S)\s+<([^<>]+)>", re.S)
 _CODE = {"code", "code-block", "sourcecode", "parsed-literal", "math", "doctest", "productionlist", "testcode"}
 _UNSEEN = {"contents", "toctree", "image", "include", "literalinclude", "raw", "index", "highlight", "meta", "role"}

@@ -42,7 +42,7 @@ def extract(question: str, queries: Sequence[str], passages: Sequence[Passage], 
     pool = Pool(passages)
     parsed = [parse(query) for query in queries or [question]]
     scorers = [pool.scorer(query) for query in parsed if _is_touched(query, pool)]
-    answers = answer_signs(question)
+    signs = answer_signs(question)
     matches = pool.scores(parsed, limit) if scorers else {}
     excerpts, scores = {}, {}
     for number in sorted(matches, key=lambda number: (-matches[number], number))[: _CANDIDATES + limit]:
@@ -50,7 +50,7 @@ def extract(question: str, queries: Sequence[str], passages: Sequence[Passage], 
         scorer = max(scorers, key=lambda scorer: scorer.coverage(profile))
         if not _covers(scorer, profile) or is_boilerplate(passage.text, passage.span.heading):
             continue
-        units = window(passage, scorer, answers)
+        units = window(passage, scorer, signs)
         quoted = {*profile.title, *profile.heading, *(term for unit in units for term in unit.terms)}
         if _covers(scorer, quoted):
             excerpts[number] = Excerpt(passage, units[0].start, units[-1].end)
@@ -86,6 +86,8 @@ def _standing(passage: Passage, scorer: Scorer, question: str) -> float:
     """A summary speaks for its document, if that is what was asked about. Rejected ideas and open issues do not."""
     if ASIDES.search(passage.span.heading) and not ASIDES.search(question):
         return 0.7
+    if any(sign.search(passage.span.heading) for sign, _ in answer_signs(question)):
+        return 1.3  # "Motivation", for a question that asks why
     if SUMMARIES.fullmatch(passage.span.heading) or passage.id.endswith(".1"):
         return 1 + 0.3 * scorer.coverage(set(terms(passage.title))) ** 2
     return 1

@@ -186,12 +186,13 @@ class Index:
 
     def find(self, expression: str, limit: int, per_file: int = 4) -> list[Hit]:
         """The best passages for an FTS5 expression. A long document cannot crowd the others out."""
-        query = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 1, 1.5, 2) LIMIT ?"
+        query = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages, 1, 1.5, 2)"
         by_file: dict[int, list[int]] = {}
-        for (passage,) in self._db.execute(query, (expression, 50 * limit)).fetchall():
-            if len(by_file) == limit:
-                break
-            by_file.setdefault(passage >> _BITS, []).append(passage)
+        with contextlib.closing(self._db.execute(query, (expression,))) as ranked:
+            for (passage,) in ranked:
+                by_file.setdefault(passage >> _BITS, []).append(passage)
+                if len(by_file) == limit:
+                    break
         return [self._hit(passage) for passages in by_file.values() for passage in passages[:per_file]]
 
     def _hit(self, passage: int) -> Hit:

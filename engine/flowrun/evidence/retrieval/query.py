@@ -48,6 +48,7 @@ def parse(text: str) -> Query:
     return Query(tuple(words), strengths, tuple(dict.fromkeys(pairwise(sequence))))
 
 
+@lru_cache(maxsize=256)
 def answer_signs(question: str) -> list[tuple[re.Pattern[str], float]]:
     """What an answer to this kind of question tends to hold, and how sure a sign each is."""
     signs = []

@@ -8,11 +8,12 @@ from functools import cache
 from flowrun.evidence.retrieval.index import Hit, Index, Match, any_of
 from flowrun.evidence.retrieval.query import Query, key_words, parse
 from flowrun.evidence.retrieval.scoring import Profile, Scorer, rarity, together
-from flowrun.evidence.retrieval.terms import terms
+from flowrun.evidence.retrieval.terms import terms, word_terms
 
 _CANDIDATES = 60  # documents for each query, beyond those wanted
 _SEEDS = 4  # passages whose leads are followed
 _LEADS = 24  # from each of them
+_NAME_IN_QUERY = 1.5  # names choose the document; the other words choose the passage
 _NAMED = 0.25  # for a document whose title the query holds
 _MENTION = 0.6  # the worth of a lead that a document mentions, against one that is its title
 
@@ -49,7 +50,8 @@ class _Search:
 
     def _documents(self, query: Query) -> dict[int, tuple[float, int]]:
         """Each document's score and best passage."""
-        scorer = Scorer(query, self.rarity)
+        names = {term for word in query.words if word.is_name for term in word_terms(word.text)}
+        scorer = Scorer(query, lambda term: self.rarity(term) * (_NAME_IN_QUERY if term in names else 1))
         hits = self.index.find(any_of(query.strengths), _CANDIDATES + self.limit)
         direct = {hit.id: scorer.score(hit.profile) + _NAMED * _named(hit.profile, scorer) for hit in hits}
         by_file: dict[int, list[Hit]] = defaultdict(list)

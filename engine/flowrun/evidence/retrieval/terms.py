@@ -27,6 +27,7 @@ def terms(text: str) -> list[str]:
 @lru_cache(maxsize=1 << 17)
 def word_terms(word: str) -> tuple[str, ...]:
     if IS_UNSPACED(word):
+        word = word.replace("的", "") or word  # so that 渡轮的票价 matches 渡轮票价
         return (*(sys.intern(first + second) for first, second in pairwise(word)), *map(sys.intern, word))
     if not word.isascii():
         word = _ACCENTS.sub("", unicodedata.normalize("NFKD", word))

@@ -89,7 +89,8 @@ class AnswerKind(NamedTuple):
 
 _NUMBER = r"(?:\d[\d,.]{0,20}|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|thirty|forty))"
 _MEASURE = (
-    rf"[$€£¥]\s?\d|{_NUMBER}[ -]?(?:%|×|per ?cent|[万亿億元円倍吨米]|(?:x|times|(?:m|b|tr)illion|thousand|[kmgt]i?b|[mµn]s"
+    rf"[$€£¥]\s?\d|{_NUMBER}[ -]?(?:%|×|per ?cent|[万亿億元円倍吨米]"
+    r"|(?:x|times|(?:m|b|tr)illion|thousand|[kmgt]i?b|[mµn]s"
     r"|[kmg]wh?|k[gm]|(?:dollar|euro|pound|byte|ton|tonne|mile|knot|degree"
     r"|(?:kilo)?(?:gram|met(?:er|re))|lit(?:er|re))s?)\b)"
     r"|\b(?:half|twice|(?:a|one|two)[ -](?:third|quarter|fifth|tenth)s?)\b(?![ -]party)|百分之"
@@ -118,7 +119,7 @@ ANSWER_KINDS = (
     ),
     AnswerKind(
         r"\bwhy\b|\breasons?\b|\bwhat cause|为什么|为何|原因|なぜ",
-        r"\b(?:because|due to|reasons?|so that|in order to|caused?|motivat\w+|rationale)\b|因为|由于|原因|ため",
+        r"\b(?:why|because|due to|reasons?|so that|in order to|caused?|motivat\w+|rationale)\b|因为|由于|原因|ため",
         0.3,
     ),
     AnswerKind(

@@ -86,7 +86,8 @@ def _first(units: list[Unit], best: int, last: int) -> int:
         before, unit = units[first - 1], units[first]
         is_short = units[last].end - unit.start < _ENOUGH / 2
         needed = _REFERS_BACK.match(unit.text) or (_same_line(before, unit) and (is_short or shape == "item"))
-        adds = before.worth > 0.6 * units[best].worth or (unit.shape == "item" and before.text.endswith(":"))
+        needed = needed or (unit.shape == "item" and before.text.endswith(":"))
+        adds = before.worth > 0.6 * units[best].worth and before.answers >= units[best].answers
         if before.shape not in ("prose", shape) or is_furniture(before.text) or not (needed or adds):
             break
         first -= 1
