@@ -29,6 +29,7 @@ from flowrun.export.report import (
 _LONG = 7000
 """Characters, or about three pages, from which a report has contents."""
 _CONTENTS_LINES = 26
+_DASHES = ("—", "–", "―")
 
 
 def compose(markdown: str, details: Details) -> Report:
@@ -102,6 +103,11 @@ def _assign_roles(body: list[Block], language: Language) -> None:
     for block in walk(body):
         if isinstance(block, Quote) and _is_illustration(block):
             block.role = "illustration"
+    for index, block in reversed(list(enumerate(body))):
+        # A source line may also close the quote itself.
+        last = block.blocks[-1] if isinstance(block, Quote) and len(block.blocks) > 1 else None
+        if isinstance(block, Quote) and isinstance(last, Paragraph) and plain(last.spans).startswith(_DASHES):
+            body.insert(index + 1, block.blocks.pop())
     for block, following in pairwise(body):
         if isinstance(block, Quote) and isinstance(following, Paragraph) and _names_source(following.spans):
             following.role = "source"
@@ -117,7 +123,7 @@ def _names_source(spans: Spans) -> bool:
     """A short line that begins with a dash, or that has a citation and is not a sentence."""
     words = plain([span for span in spans if Mark.CITATION not in span.marks]).strip()
     cites = any(Mark.CITATION in span.marks for span in spans)
-    return len(words) < 400 and (words.startswith(("—", "–", "―")) or (cites and not words.endswith(tuple(".。:："))))
+    return len(words) < 400 and (words.startswith(_DASHES) or (cites and not words.endswith(tuple(".。:："))))
 
 
 def _is_notice(body: list[Block]) -> bool:

@@ -30,7 +30,7 @@ class Details:
     facts: tuple[tuple[str, str], ...] = ()
     """Label and value, in the report's language."""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """Replacements for the words that export adds: contents, evidence, diagram, question, date, passages."""
+    """Replacements for the words that export adds: contents, evidence, diagram, question, date."""
     evidence: tuple[CitedPassage, ...] = ()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from flowrun.export.fonts import sans
-from flowrun.export.languages import Language
+from flowrun.export.languages import RIGHT_TO_LEFT, Language
 from flowrun.export.palette import ACCENT, INK, LINE, MUTED, NAVY, WASH
 from flowrun.export.tables import TEXT_WIDTH
 
@@ -63,6 +63,9 @@ class NotDrawn(Exception):
 
 
 def draw_diagram(source: str, language: Language) -> Drawing:
+    if RIGHT_TO_LEFT.search(source):
+        # WeasyPrint sets the text of an SVG one letter at a time, from the left.
+        raise NotDrawn("right-to-left labels cannot be drawn")
     try:
         import merman  # type: ignore[import-untyped,import-not-found,unused-ignore]
     except (ImportError, OSError):
@@ -76,9 +79,11 @@ def draw_diagram(source: str, language: Language) -> Drawing:
         raise NotDrawn(" ".join(str(getattr(error, "message", error)).split())[:200]) from None
     for element in svg.iter():
         _disarm(element)
-    # An edge's label hides the line behind it.
-    style = f"text, tspan {{font-family: {sans(language)} !important}} .edgeLabel rect {{opacity: 1 !important}}"
-    ElementTree.SubElement(svg, "{http://www.w3.org/2000/svg}style").text = style
+        if element.tag.endswith(("}text", "}tspan")):
+            element.set("style", f"{element.get('style', '')};font-family:{sans(language)}".lstrip(";"))
+        elif element.get("class") == "background":
+            # An edge's label hides the line behind it.
+            element.set("style", "opacity:1;fill:#fff;stroke:none")
     svg.attrib.pop("style", None)
     svg.attrib.update(width=str(width), height=str(height))
     return Drawing(ElementTree.tostring(svg), width * scale, height * scale)

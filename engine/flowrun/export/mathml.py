@@ -8,8 +8,8 @@ from flowrun.export.diagrams import NotDrawn
 from flowrun.export.reading import printable
 
 BRACKETS = dict(zip("([{|‖⟨⌊⌈", ")]}|‖⟩⌋⌉", strict=True))
-_MAX_DEPTH = 16
-"""The time to lay a formula out doubles with every few levels."""
+_MAX_DEPTH = 28
+"""The time to lay a formula out doubles with each level of brackets, so those count for four."""
 
 
 def to_mathml(latex: str, display: bool) -> Element:
@@ -31,6 +31,7 @@ def to_mathml(latex: str, display: bool) -> Element:
 
 def _group_matrices(element: Element, depth: int) -> None:
     """Put each matrix in a row with its own brackets, which would else grow with all that stands beside it."""
+    depth += 3 * any(child.text in BRACKETS for child in element)
     if depth > _MAX_DEPTH:
         raise NotDrawn("it is nested too deeply")
     for child in element:

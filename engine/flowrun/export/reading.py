@@ -146,7 +146,8 @@ def _latex(token: Token) -> str:
 
 
 def _followable(address: object) -> str:
-    return address if isinstance(address, str) and _FOLLOWABLE.match(address) else ""
+    # Office does not take addresses much longer than this.
+    return address if isinstance(address, str) and _FOLLOWABLE.match(address) and len(address) < 2000 else ""
 
 
 def _link_addresses(span: Span) -> Iterator[Span]:
@@ -158,6 +159,6 @@ def _link_addresses(span: Span) -> Iterator[Span]:
             if address.count(")") > address.count("("):
                 address = address[: address.rindex(")")].rstrip(".,;:!?'")
             yield span._replace(text=span.text[start : match.start()])
-            yield span._replace(text=address, link=parser().normalizeLink(address))
+            yield span._replace(text=address, link=_followable(parser().normalizeLink(address)))
             start = match.start() + len(address)
     yield span._replace(text=span.text[start:]) if start else span

@@ -5,10 +5,13 @@ from typing import Literal
 from flowrun.errors import NodeError
 from flowrun.export import pdf, word
 from flowrun.export.details import Details, Rendered
-from flowrun.export.system import pdf_problem
-from flowrun.workers import Workers
+from flowrun.export.system import remedy
+from flowrun.workers import WorkerError, Workers
 
 Format = Literal["pdf", "docx"]
+
+MAX_CHARACTERS = 2_000_000
+_TIMEOUT = 600
 
 # Each format has a module of its own, because the pool prefers a child that has already run that module.
 _FORMATS = {"pdf": pdf, "docx": word}
@@ -16,7 +19,13 @@ _FORMATS = {"pdf": pdf, "docx": word}
 
 async def render(format: Format, markdown: str, details: Details, workers: Workers) -> Rendered:
     """Write the Markdown as a PDF or a DOCX. The same arguments give the same bytes on one machine."""
-    rendered: Rendered = await workers.run(_FORMATS[format].write, markdown, details)
+    size = len(markdown) + sum(len(passage.quote) for passage in details.evidence)
+    if size > MAX_CHARACTERS:
+        raise NodeError(f"the report has {size:,} characters and export takes {MAX_CHARACTERS:,}; split it into parts")
+    try:
+        rendered: Rendered = await workers.run(_FORMATS[format].write, markdown, details, timeout=_TIMEOUT)
+    except WorkerError as error:
+        raise WorkerError(f"the {format.upper()} could not be written: {error}") from None
     return rendered
 
 
@@ -31,5 +40,7 @@ async def prepare(format: Format, workers: Workers) -> str | None:
 
 async def diagnose(workers: Workers) -> list[tuple[str, bool, str]]:
     """Name, whether it is in order, and a detail or the remedy, for each thing that the PDF needs."""
-    problem = pdf_problem()
-    return [("Pango", not problem, problem or "found")]
+    try:
+        return await workers.run(pdf.checks)
+    except WorkerError as error:
+        return [("Pango", False, f"the PDF renderer does not start: {error}; {remedy('pango')}")]

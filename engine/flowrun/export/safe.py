@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_HARMLESS_TAG = r"<(?:br ?/?|/?su[bp])>"
+_HARMLESS_TAG = r"<(?:br[ ]?/?|/?su[bp])>"
 # A tag does harm by an attribute's value, or by being a script or a style sheet.
 _ARMED_TAG = re.compile(r"<(?:script|style|[a-z][^<>]*=)", re.I)
 _SPOT = re.compile(
@@ -22,7 +22,7 @@ _SPOT = re.compile(
       (?P<tex> \\(?=(?:href|url|includegraphics|require|style|htmlStyle)[{{\[]) )
     | (?P<tag>
           \\(?={_ARMED_TAG.pattern})<    # not every viewer knows this escape
-        | (?<![^\s>])<(?=(?:br\ ?/?|/?su[bp])>[ \t]*\r?$)    # alone on its line, any tag begins a block of raw HTML
+        | (?<![^\s>])(?={_HARMLESS_TAG}[ \t]*(?:\r|$))<    # alone on its line, any tag begins a block of raw HTML
         | (?!{_HARMLESS_TAG} | <(?:https?://|mailto:)[^\s<>]*> | <\w[\w.+-]*@[\w.-]+>) <(?=[a-z/!?]) )
     | \\.
     | (?P<image> !(?=\[) )
@@ -32,7 +32,8 @@ _SPOT = re.compile(
     re.I | re.M | re.X,
 )
 _MENDED = {"tex": "\\\\", "tag": "&lt;", "image": "\\!", "diagram": "text"}
-_DESTINATION = re.compile(r"[\s>]*(?:<([^<>\n]*)|(\S*))")
+_DESTINATION = re.compile(r"[\s>]*(?:(<)([^<>\n]*)|(\S*))")
+_LABEL = re.compile(r"(?:^|\r)[ \t>*+\d.)-]*\[[^\[\]]*\]\Z", re.M)
 _CITATION = re.compile(r"!\[\d+\](?!\()")
 # Mermaid can show pictures, load style sheets and follow links.
 _ACTIVE_DIAGRAM = re.compile(r"\b(?:src|srcset|href)\s*=|\bimg\W*:|url\(|@import|themeCSS|^\s*click\s", re.I | re.M)
@@ -75,8 +76,12 @@ def _spots(text: str) -> Iterator[_Spot]:
         kind, (start, end) = match.lastgroup, match.span()
         if kind == "link":
             address = _DESTINATION.match(text, end, end + 2000)
-            if address and _is_unsafe(address[1] or address[2] or ""):
-                yield _Spot(start, end, "&#40;" if match[0] == "(" else "&#58;", True)
+            assert address
+            unsafe = _is_unsafe(address[2] or address[3] or "")
+            # A tag that is made text must not turn into this link's address, where it would not be seen.
+            if unsafe or (address[1] and _SPOT.match(text, address.start(1))):
+                armed = unsafe and (match[0] == "(" or bool(_LABEL.search(text, max(start - 1000, 0), start)))
+                yield _Spot(start, end, "&#40;" if match[0] == "(" else "&#58;", armed)
         elif kind == "tag":
             yield _Spot(start, end, _MENDED[kind], bool(_ARMED_TAG.match(text, end - 1)))
         elif kind and not (kind == "image" and not has_definitions and _CITATION.match(text, start)):

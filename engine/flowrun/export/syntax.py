@@ -13,10 +13,16 @@ from flowrun.export.languages import CJK
 MAX_NESTING = 20
 """A quote takes one level and a list two."""
 
-# No space inside either dollar and no digit after the last, so that "$5 and $10" is not a formula.
-_INLINE_FORMULA = re.compile(r"\$\$((?:[^$\\]|\\.)+)\$\$|\$(?!\s)((?:[^$\\`\n]|\\.)+)(?<!\s)\$(?![A-Za-z0-9])", re.S)
-_PRICES = re.compile(r"\d[^\\^_=]*(?:[A-Za-z]{2}|[^\x00-\x7f])[^\\^_=]*|\d[^\\]*[-/(,;*\[]|.*\[\d+\][^\\]*\s[^\\]*")
-_DISPLAY_FORMULA = re.compile(r"\$\$((?:[^$\\]|\\.)+)\$\$\s*", re.S)
+_DISPLAY = r"\$\$((?:[^$\\]|\\.)+)\$\$"
+# Models also write `\[ … \]` and `\( … \)`. To differ from escaped brackets, they must hold a command or one letter.
+_BRACKETED = r"\\\[((?:[^\\]|\\[^\[\]])+)\\\]|\\\(((?:[^\\]|\\[^()])+)\\\)"
+_PLAINLY_LATEX = re.compile(r"(?<!\\)\\[A-Za-z]{2}|^ [A-Za-z](?:[_^]\S+)? $")
+# No space inside either dollar and no letter or digit outside, so that "$5 and $10" is not a formula.
+_DOLLARS = r"(?<![A-Za-z0-9])\$(?!\s)((?:[^$\\`\n]|\\.)+)(?<!\s)\$(?![A-Za-z0-9])"
+# What can stand between two prices all the same: "$5美元到$", "$5–$", "5$/月，10$", "5$[1], or 10$".
+_BETWEEN_PRICES = re.compile(r"[\d/,.;)][^\\^_=]*(?:[A-Za-z]{2}|[^\x00-\x7f])[^\\^_=]*|[^\\]*[-/(,;\[]|\[\d+\].+")
+_FORMULA = re.compile(f"{_DISPLAY}|{_BRACKETED}|{_DOLLARS}", re.S)
+_MAX_FORMULA = 2000
 _TAG = re.compile(r"<(br ?/?|/?su[bp])>", re.I)
 
 
@@ -58,31 +64,44 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
+def _formula(text: str, start: int, end: int) -> tuple[str, int] | None:
+    """The LaTeX of a formula that begins at `start`, and where the formula ends."""
+    if not (match := _FORMULA.match(text, start, min(end, start + _MAX_FORMULA))):
+        return None
+    display, square, round_, dollars = match.groups()
+    if (square or round_) and not _PLAINLY_LATEX.search(square or round_):
+        return None
+    if dollars and _BETWEEN_PRICES.fullmatch(dollars[:200]):
+        return None
+    latex = (display or square or round_ or dollars).strip()
+    return (latex, match.end()) if latex else None
+
+
 def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    if state.is_code_block(start) or not state.src.startswith("$$", state.bMarks[start] + state.tShift[start]):
+    if state.is_code_block(start) or not state.src.startswith(("$$", "\\["), state.bMarks[start] + state.tShift[start]):
         return False
     text = ""
-    for line in range(start, min(end, start + 100)):
+    for line in range(start, min(end, start + 50)):
         if state.isEmpty(line):
             return False
-        text += getLine(state, line) + "\n"
-        if text.count("$$") > 1:
+        text = f"{text}\n{getLine(state, line)}".strip()
+        if text[2:].endswith(("$$", "\\]")):
             break
-    if not (match := _DISPLAY_FORMULA.fullmatch(text)):
+    found = _formula(text, 0, len(text))
+    if not found or found[1] < len(text):
         return False
     if not silent:
-        state.push("formula", "", 0).content = match[1].strip()
+        state.push("formula", "", 0).content = found[0]
         state.line = line + 1
     return True
 
 
 def _inline_formula(state: StateInline, silent: bool) -> bool:
-    match = _INLINE_FORMULA.match(state.src, state.pos, min(state.posMax, state.pos + 2000))
-    if not match or (match[2] and _PRICES.fullmatch(match[2][:200])):
+    if not (found := _formula(state.src, state.pos, state.posMax)):
         return False
+    latex, state.pos = found
     if not silent:
-        state.push("formula", "", 0).content = (match[1] or match[2]).strip()
-    state.pos = match.end()
+        state.push("formula", "", 0).content = latex
     return True
 
 

@@ -18,9 +18,9 @@ _INSTALLERS = {
 _PACKAGES = {
     "pango": {
         "debian": "libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-noto-core",
-        "fedora": "pango google-noto-sans-fonts google-noto-serif-fonts",
+        "fedora": "pango google-noto-fonts-all",
         "arch": "pango noto-fonts",
-        "alpine": "pango harfbuzz-subset font-noto",
+        "alpine": "pango harfbuzz-subset font-noto-all",
         "darwin": "pango",
         "win32": "mingw-w64-ucrt-x86_64-pango",
     },

@@ -20,12 +20,15 @@ class Fitted:
     rows: list[list[Spans]]
     aligns: list[str]
     shares: list[float]
-    """Of the width, for each column."""
+    """Of the room, for each column."""
     font_size: float
 
     def is_tall(self, row: list[Spans]) -> bool:
         """Whether the row may break across pages: it has over twenty lines or so."""
-        return any(width(plain(cell)) > 2000 * share for cell, share in zip(row, self.shares, strict=True))
+        return any(
+            width(plain(cell)) / (100 * share) + sum(span.text.count("\n") for span in cell) > 20
+            for cell, share in zip(row, self.shares, strict=True)
+        )
 
 
 def fit(table: Table, rtl: bool, room: float = TEXT_WIDTH) -> list[Fitted]:
@@ -60,7 +63,7 @@ class _Column:
         lengths = [width(text) for text in texts]
         longest = max((len(word) for text in texts for word in re.findall(r"[^\s-]+-?", CJK.sub(" ", text))), default=0)
         least = max(min(longest, _LONGEST_WORD), min(max(lengths), 8), 1) + 1
-        wanted = (max(lengths[1:], default=0) + sum(lengths) / len(lengths)) / 2
+        wanted = max((max(lengths[1:], default=0) + sum(lengths) / len(lengths)) / 2, min(lengths[0] + 1, 16))
         values = [plain([span for span in cell if Mark.CITATION not in span.marks]).strip() for cell in cells[1:]]
         numbers = [bool(_NUMBER.fullmatch(value)) for value in values if value.strip("-–—")]
         # Long text wraps well, so its claim grows more slowly than its length.
@@ -84,4 +87,6 @@ def _share(columns: list[_Column], room: float) -> tuple[list[float], float]:
         widths = [low + (high - low) * spare for low, high in zip(least, wanted, strict=True)]
     elif sum(least) >= room:
         widths = least
-    return [points / sum(widths) for points in widths], size
+    # A small table is not stretched across the page: the eye would lose its rows.
+    span = max(sum(wanted) * 1.6 / room, 0.5)
+    return [points / sum(widths) * (span if span < 0.75 else 1) for points in widths], size

@@ -2,15 +2,30 @@
 
 from flowrun.export.details import Details, Rendered
 from flowrun.export.memory import rare_collections
+from flowrun.export.system import ExportUnavailable, remedy
+
+
+def load() -> None:
+    """Much is set up only on first use, so a word is printed."""
+    write("Ready", Details())
 
 
 @rare_collections()
-def load() -> None:
-    from flowrun.export import composing, syntax  # noqa: F401
-    from flowrun.export.pdf import printing
+def checks() -> list[tuple[str, bool, str]]:
+    try:
+        from flowrun.export.pdf import printing
+    except ExportUnavailable as problem:
+        return [("Pango", False, str(problem))]
 
-    syntax.parser()
-    printing.font_configuration()
+    slow = f"without it a Chinese PDF takes many seconds; {remedy('subset')}"
+    found = [
+        ("Pango", True, printing.pango_version()),
+        ("harfbuzz-subset", printing.can_subset(), "installed" if printing.can_subset() else slow),
+    ]
+    try:
+        return found + printing.font_checks()
+    except ExportUnavailable as problem:
+        return [*found, ("Fonts", False, str(problem))]
 
 
 @rare_collections()

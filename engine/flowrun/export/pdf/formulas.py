@@ -17,18 +17,22 @@ _ACCENTS = {"^": "\u0302", "~": "\u0303"}
 @lru_cache(maxsize=256)
 def draw_formula(latex: str, display: bool) -> Drawing:
     from ziamath.config import config
-    from ziamath.zmath import Math
+    from ziamath.zmath import Math, loadedfonts
 
     # Outlines in place, not shared symbols: WeasyPrint draws them faster and in the right position.
     config.svg2 = False
+    # A formula that failed may have left the shared font set up for text, which would change this one's widths.
+    loadedfonts["default"].language("math", "")  # type: ignore[no-untyped-call]
     mathml = to_mathml(latex, display)
     _set_stand_ins(mathml)
-    for element in mathml.iter("mo"):
-        element.text = _ACCENTS.get(element.text or "", element.text)
+    _suit_operators(mathml)
     try:
-        svg = Math(mathml, size=_SIZE, margin=0.8).svgxml()
+        math = Math(mathml, size=_SIZE, margin=0.8)
+        svg = math.svgxml()
     except Exception as error:  # noqa: BLE001 - the library has no error of its own for what it cannot lay out
         raise NotDrawn(type(error).__name__) from None
+    if lacking := [c for c in "".join(mathml.itertext()) if c.isalnum() and not math.font.glyphindex(c)]:
+        raise NotDrawn(f"the maths font has no {lacking[0]}")
     _replace_stand_ins(svg)
     svg.set("fill", f"#{INK}")
     _, top, width, height = map(float, svg.attrib["viewBox"].split())
@@ -36,6 +40,15 @@ def draw_formula(latex: str, display: bool) -> Drawing:
     if scale < 0.5 or height > TEXT_WIDTH:
         raise NotDrawn("it is too large for the page")
     return Drawing(ElementTree.tostring(svg), width * scale, height * scale, (top + height) * scale)
+
+
+def _suit_operators(mathml: ElementTree.Element) -> None:
+    for element in mathml.iter():
+        if element.tag == "mo":
+            element.text = _ACCENTS.get(element.text or "", element.text)
+        elif element.tag.startswith(("msu", "munder")) and len(element) and element[0].tag == "mo":
+            # Else ziamath takes a sum with limits to be of endless height, and grows the brackets around it to match.
+            element[0].set("stretchy", "false")
 
 
 def _set_stand_ins(mathml: ElementTree.Element) -> None:

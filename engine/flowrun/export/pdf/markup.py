@@ -1,5 +1,6 @@
 """A report as HTML for WeasyPrint. All text is escaped here, and the only addresses it may load are its drawings."""
 
+import re
 from html import escape
 from typing import assert_never
 
@@ -27,6 +28,9 @@ from flowrun.export.report import (
 from flowrun.export.tables import Fitted, fit
 
 _TAGS = {Mark.CODE: "code", Mark.BOLD: "b", Mark.ITALIC: "i", Mark.STRIKE: "s", Mark.SUB: "sub", Mark.SUP: "sup"}
+# A word joiner goes here, so that a citation does not begin a line.
+_FIRST_CITATION = re.compile(r'(?<!</a>)(?=<a class="citation")')
+_ENDLESS_WORD = re.compile(r"[!-~]{300,}")
 _SHORT = 600
 """Characters up to which a quote or listing is kept on one page."""
 
@@ -113,11 +117,15 @@ class Markup:
             inner = "".join(self._text(tag, cell, align) for cell, align in zip(cells, table.aligns, strict=True))
             return f'<tr class="tall">{inner}</tr>' if table.is_tall(cells) else f"<tr>{inner}</tr>"
 
-        columns = "".join(f'<col style="width:{share * 99.99:.3f}%">' for share in table.shares)
+        total = sum(table.shares)
+        columns = "".join(f'<col style="width:{share / total * 99.99:.3f}%">' for share in table.shares)
+        style = f"width:{total:.1%};font-size:{table.font_size}pt"
         head, *body = table.rows
+        # WeasyPrint leaves out a header that is too tall to repeat.
+        group = "tbody" if table.is_tall(head) else "thead"
         return (
-            f'<table class="{"whole" * (len(body) < 6)}" style="font-size:{table.font_size}pt">{columns}'
-            f"<thead>{row('th', head)}</thead><tbody>{''.join(row('td', cells) for cells in body)}</tbody></table>"
+            f'<table class="{"whole" * (len(body) < 6)}" style="{style}">{columns}'
+            f"<{group}>{row('th', head)}</{group}><tbody>{''.join(row('td', cells) for cells in body)}</tbody></table>"
         )
 
     def _diagram(self, diagram: Diagram) -> str:
@@ -154,12 +162,12 @@ class Markup:
             attributes += f' class="{role}"'
         parts = []
         for backwards, stretch in stretches(spans, rtl):
-            html = "".join(map(self._span, stretch))
+            html = _FIRST_CITATION.sub("\u2060", "".join(map(self._span, stretch)))
             parts.append(html if backwards == rtl else f'<span class="{"rtl" if backwards else "ltr"}">{html}</span>')
         return f"<{tag}{attributes}>{''.join(parts)}</{tag}>"
 
     def _span(self, span: Span) -> str:
-        html = escape(span.text, quote=False).replace("\n", "<br>")
+        html = _breakable(span.text).replace("\n", "<br>")
         if not span.marks and not span.link:
             return html
         if Mark.FORMULA in span.marks:
@@ -171,6 +179,11 @@ class Markup:
         return f'<a{role} href="{escape(span.link)}">{html}</a>' if span.link else html
 
 
+def _breakable(text: str) -> str:
+    """Escaped, with zero-width spaces in any endless word: to break one costs time that grows with its square."""
+    return escape(_ENDLESS_WORD.sub(lambda word: "\u200b".join(re.findall(".{1,10}", word[0])), text), quote=False)
+
+
 def _listing(text: str) -> str:
     # HTML drops a newline that directly follows the tag.
-    return f'<pre class="{"whole" * (len(text) < _SHORT)}">\n{escape(text, quote=False)}</pre>'
+    return f'<pre class="{"whole" * (len(text) < _SHORT)}">\n{_breakable(text)}</pre>'

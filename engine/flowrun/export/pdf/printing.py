@@ -30,6 +30,16 @@ except OSError:
     raise ExportUnavailable(no_pango()) from None
 
 
+_SAMPLES = {
+    "Latin": ("en", "Aéß", "Noto"),
+    "Chinese": ("zh", "证据", "Noto CJK"),
+    "Japanese": ("ja", "働くデータ", "Noto CJK"),
+    "Korean": ("ko", "근거", "Noto CJK"),
+    "Arabic": ("ar", "دليل", "Noto"),
+    "Hebrew": ("he", "ראיה", "Noto"),
+}
+
+
 class _Page(weasyprint.HTML):  # type: ignore[misc]
     def _ua_stylesheets(self, forms: bool = False) -> list[Any]:
         # Ours is complete. Matching the default sheet's hundreds of rules as well takes a fifth of the time.
@@ -48,12 +58,17 @@ class _OnlyDrawings(weasyprint.URLFetcher):  # type: ignore[misc]
 
 
 @cache
-def font_configuration() -> Any:
+def _font_configuration() -> Any:
     configuration = FontConfiguration()
     # With no font at all, Pango crashes.
     if not ffi.fontconfig.FcConfigGetFonts(configuration._config, ffi.fontconfig.FcSetSystem).nfont:
         raise ExportUnavailable(f"PDF export needs fonts, and none is installed; {remedy('Noto')}")
     return configuration
+
+
+def pango_version() -> str:
+    number = ffi.pango.pango_version()
+    return f"{number // 10000}.{number // 100 % 100}.{number % 100}"
 
 
 def can_subset() -> bool:
@@ -73,6 +88,19 @@ def print_report(report: Report) -> bytes:
     return data
 
 
+def font_checks() -> list[tuple[str, bool, str]]:
+    """For each script: whether a sample of it can be printed, and in which font or else how to get one."""
+    checks = []
+    for script, (tag, sample, family) in _SAMPLES.items():
+        with missing_glyphs() as missing:
+            css = f"html {{font-family: {fonts.sans(Language.of('', tag, {}))}}}"
+            document = lay_out(f"<html lang={tag}>{sample}", css, {})
+            document.write_pdf()
+        used = ", ".join(sorted({font.family for font in document.fonts.values()}))
+        checks.append((f"{script} font", not missing, remedy(family) if missing else used))
+    return checks
+
+
 def print_drawing(drawing: Drawing) -> bytes:
     """A PDF whose one page is the drawing."""
     size = f"{drawing.width}pt {drawing.height}pt"
@@ -82,7 +110,7 @@ def print_drawing(drawing: Drawing) -> bytes:
 
 
 def lay_out(html: str, css: str, drawings: dict[str, bytes]) -> Any:
-    configuration, counters = font_configuration(), weasyprint.html.UA_COUNTER_STYLE.copy()
+    configuration, counters = _font_configuration(), weasyprint.html.UA_COUNTER_STYLE.copy()
     fetcher = _OnlyDrawings(drawings)
     sheet = weasyprint.CSS(string=css, url_fetcher=fetcher, counter_style=counters)
     return _Page(string=html, url_fetcher=fetcher).render(configuration, counters, stylesheets=[sheet])

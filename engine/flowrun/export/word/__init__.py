@@ -4,12 +4,8 @@ from flowrun.export.details import Details, Rendered
 from flowrun.export.memory import rare_collections
 
 
-@rare_collections()
 def load() -> None:
-    from flowrun.export import composing, syntax  # noqa: F401
-    from flowrun.export.word import package  # noqa: F401
-
-    syntax.parser()
+    write("Ready", Details())
 
 
 @rare_collections()

@@ -104,7 +104,7 @@ class Body:
         for block, following in zip(blocks, [*blocks[1:], None], strict=False):
             has_source = isinstance(following, Paragraph) and following.role == "source"
             parts.append(self._block(block, place, _KEEP_NEXT if has_source else "" if following else keep))
-            if isinstance(block, Quote | Code) and type(block) is type(following):
+            if isinstance(block, Quote | Code) and isinstance(following, Quote | Code):
                 parts.append(_GAP)
         return "".join(parts)
 

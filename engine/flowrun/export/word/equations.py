@@ -7,6 +7,7 @@ from flowrun.export.mathml import BRACKETS, to_mathml
 
 _TOKENS = ("mi", "mn", "mo", "mtext", "ms")
 _LARGE_OPERATORS = frozenset("∑∏∐∫∬∭∮⋀⋁⋂⋃⨁⨂")
+_RELATIONS = frozenset("=≠≈≡<>≤≥→⇒∈×")
 _ACCENTS = {"^": "\u0302", "~": "\u0303", "¯": "\u0304", "―": "\u0305", "˙": "\u0307", "¨": "\u0308", "→": "\u20d7"}
 # The Office Math element for each MathML one, and the names of its arguments in MathML's order.
 _LAYOUTS = {
@@ -35,6 +36,9 @@ def _settings(name: str, **values: str) -> str:
 
 def _row(elements: list[Element]) -> str:
     parts = []
+    if len(elements) > 1 and elements[0].text in _RELATIONS:
+        # The second column of aligned equations. LibreOffice wants something on each side of a relation.
+        parts.append(_tag("r", _tag("rPr", "<m:nor/>") + _tag("t", "\u200b")))
     for index, element in enumerate(elements):
         if element.tag in _LAYOUTS and len(element) > 1 and element[0].text in _LARGE_OPERATORS:
             # Word wants the operand inside the operator.
@@ -63,6 +67,19 @@ def _element(element: Element) -> str:
         return _token(element)
     if tag == "mover" and len(children) == 2 and (accent := _ACCENTS.get(children[1].text or "")):
         return _tag("acc", _settings("acc", chr=accent) + _tag("e", _element(children[0])))
+    if tag in ("munder", "mover") and len(children) == 2 and children[1].text in ("⏟", "⏞"):
+        settings = _settings("groupChr", chr=children[1].text or "", pos="bot" if tag == "munder" else "top")
+        return _tag("groupChr", settings + _tag("e", _element(children[0])))
+    if (
+        tag == "mrow"
+        and children
+        and all(child.tag == "mi" and child.get("mathvariant") == "normal" for child in children)
+    ):
+        word = Element("mtext")
+        word.text = "".join(element.itertext())
+        return _token(word)
+    if tag == "msub" and children and children[0].text in ("lim", "max", "min"):
+        tag = "munder"
     if tag in _LAYOUTS and len(children) == len(_LAYOUTS[tag]) - 1:
         name, *arguments = _LAYOUTS[tag]
         settings = _settings("f", type="noBar") if element.get("linethickness") == "0" else ""
@@ -73,7 +90,10 @@ def _element(element: Element) -> str:
         return _tag("rad", _tag("deg", _row(children[1:])) + _tag("e", _row(children[:1])))
     if tag == "mtable":
         columns = max(map(len, children), default=0)
-        rows = ([_row(list(cell)) for cell in row] + [""] * (columns - len(row)) for row in children)
+        rows = (
+            [_row([part for part in cell if part.text or len(part)]) for cell in row] + [""] * (columns - len(row))
+            for row in children
+        )
         return _tag("m", "".join(_tag("mr", "".join(_tag("e", cell) for cell in row)) for row in rows))
     return _fenced(children) or _row(children)
 
@@ -91,10 +111,9 @@ def _fenced(children: list[Element]) -> str:
 
 def _token(element: Element) -> str:
     text = "\u2002" if element.tag == "mspace" else element.text or ""
-    style = ""
-    if element.tag == "mtext":
-        style = _tag("rPr", "<m:nor/>")
-    elif (len(text) > 1 and text.isalpha()) or element.get("mathvariant") == "normal":
-        style = _settings("r", sty="p")
+    is_name = text.isalpha() and (len(text) > 1 or element.get("mathvariant") == "normal")
+    # LibreOffice reads names and lone brackets as its own formula syntax, unless they are marked as normal text.
+    is_text = element.tag == "mtext" or is_name or text in ("(", ")", "[", "]", "|")
+    style = _tag("rPr", "<m:nor/>") if is_text else ""
     font = '<w:rPr><w:rFonts w:ascii="Cambria Math" w:hAnsi="Cambria Math"/></w:rPr>'
     return _tag("r", f'{style}{font}<m:t xml:space="preserve">{escape(text, quote=False)}</m:t>')

@@ -80,9 +80,9 @@ def _defaults(language: Language) -> str:
     hint = ' w:hint="eastAsia"' if language.cjk else ""
     return (
         f'<w:docDefaults><w:rPrDefault><w:rPr><w:rFonts{hint} w:ascii="Calibri" w:hAnsi="Calibri" w:eastAsia="{font}" '
-        f'w:cs="Arial"/>{_font(10.5)}<w:lang w:val="{latin}" w:eastAsia="{east_asian}" w:bidi="{bidi}"/></w:rPr>'
+        f'w:cs="Arial"/>{_font(10.5, INK)}<w:lang w:val="{latin}" w:eastAsia="{east_asian}" w:bidi="{bidi}"/></w:rPr>'
         f"</w:rPrDefault></w:docDefaults>"
-        + _style("Normal", "<w:widowControl/>" + "<w:bidi/>" * language.rtl + _spacing(0, 7, 1.15), _font(0, INK))
+        + _style("Normal", "<w:widowControl/>" + "<w:bidi/>" * language.rtl + _spacing(0, 7, 1.15))
     )
 
 
