@@ -1,0 +1,76 @@
+"""The JSON values that pass between nodes: their limits, and how they read as text."""
+
+import json
+from typing import Any
+
+from flowrun.errors import NodeError
+
+MAX_VALUE_SIZE = 32 * 2**20
+MAX_DEPTH = 100
+_ITEM_SIZE = 8
+
+
+def plain(value: Any) -> tuple[Any, int]:
+    """`value` as JSON types alone, and about how many characters it takes to write.
+
+    A part that is shared is visited once and counted each time, so `s = [s, s]` forty times is refused at once.
+    """
+    seen: dict[int, tuple[Any, int]] = {}
+
+    def visit(value: Any, depth: int) -> tuple[Any, int]:
+        if isinstance(value, str):
+            return value, len(value) + _ITEM_SIZE
+        if value is None or (isinstance(value, int) and value.bit_length() < 4096):
+            return value, _ITEM_SIZE
+        if isinstance(value, float) and value - value == 0:
+            return value, _ITEM_SIZE
+        if id(value) in seen:
+            return seen[id(value)]
+        if not isinstance(value, dict | list | tuple | set | frozenset):
+            kind = "a number this large" if isinstance(value, int | float) else f"a {type(value).__name__}"
+            raise NodeError(f"{kind} is not a JSON value; give text, a finite number, a list or an object")
+        if depth > MAX_DEPTH:
+            raise NodeError(f"the value is nested over {MAX_DEPTH} deep")
+        members = value.values() if isinstance(value, dict) else value
+        # A set's order would differ between processes, and with it the run.
+        visited = [visit(item, depth + 1) for item in members]
+        if isinstance(value, set | frozenset):
+            visited.sort(key=lambda pair: repr(pair[0]))
+        result: Any = [item for item, _ in visited]
+        size = _ITEM_SIZE + sum(size for _, size in visited)
+        if isinstance(value, dict):
+            result = dict(zip(map(as_text, value), result, strict=True))
+            size += sum(map(len, result))
+        seen[id(value)] = result, check_size(size)
+        return result, size
+
+    result, size = visit(value, 0)
+    return result, check_size(size)
+
+
+def check_size(size: int) -> int:
+    if size > MAX_VALUE_SIZE:
+        raise NodeError(f"the value is over the limit of {MAX_VALUE_SIZE // 2**20} MB")
+    return size
+
+
+def as_text(value: Any) -> str:
+    """How a value reads inside a template: text as it is, null as nothing, the rest as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(plain(value)[0], ensure_ascii=False)
+
+
+def preview(value: Any, width: int = 120) -> str:
+    """The start of a value, for a message."""
+    text = ""
+    for chunk in json.JSONEncoder(ensure_ascii=False, default=repr).iterencode(value):
+        text += chunk[: width + 1]
+        if len(text) > width:
+            return text[:width] + "…"
+    return text
+
+
+def json_type(value: Any) -> str:
+    names = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+    return names.get(type(value), "null" if value is None else type(value).__name__)

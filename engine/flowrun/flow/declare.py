@@ -1,0 +1,166 @@
+"""How node types and tools are declared: once, by a function's signature.
+
+The validator, the interpreter, `flow.schema.json` and the node reference all read these declarations.
+"""
+
+import inspect
+import keyword
+import types
+import typing
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+from flowrun.errors import suggest
+from flowrun.flow.data import json_type, preview
+
+if TYPE_CHECKING:
+    from flowrun.flow.files import Where
+    from flowrun.flow.model import Node, Program
+
+Schema: TypeAlias = dict[str, Any]
+Problems: TypeAlias = Iterable[tuple["Where", str]]
+# The keys that a value is known to have, and theirs in turn. None means that only the run will tell.
+Shape: TypeAlias = Mapping[str, "Shape"] | None
+# Evaluates a pin when the node asks, and as often.
+Lazy: TypeAlias = Callable[..., Awaitable[Any]]
+
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a pin's text means to the validator: "flow", "tool", "variable", "schema" or "code"."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Between:
+    low: float
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    parameter: str
+    description: str
+    schema: Schema
+    default: Any
+    role: str = ""
+    lazy: bool = False
+
+    @property
+    def required(self) -> bool:
+        return self.default is inspect.Parameter.empty
+
+    def misfit(self, value: Any) -> str | None:
+        """Why `value` does not suit this pin, if it does not. Null suits an optional pin, and means its default."""
+        return None if value is None and not self.required else _misfit(value, self.schema)
+
+
+def _misfit(value: Any, schema: Schema) -> str | None:
+    wanted, found = schema.get("type"), json_type(value)
+    if "enum" in schema and value not in schema["enum"]:
+        return f"cannot be {preview(value)}; {suggest(preview(value).strip(chr(34)), schema['enum'])}"
+    if wanted and wanted != found and (wanted, found) != ("number", "integer"):
+        return f"must be {'an' if wanted[0] in 'aio' else 'a'} {wanted}, not {preview(value)}"
+    if "minimum" in schema and value < schema["minimum"]:
+        return f"must be at least {schema['minimum']}, not {value}"
+    if "maximum" in schema and value > schema["maximum"]:
+        return f"must be at most {schema['maximum']}, not {value}"
+    if "items" in schema:
+        problems = (_misfit(item, schema["items"]) for item in value)
+        return next((f"has an item that {problem}" for problem in problems if problem), None)
+    return None
+
+
+def _schema(annotation: Any) -> Schema:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (types.UnionType, typing.Union):
+        return _schema(arguments[0])
+    if origin is typing.Literal:
+        return {"enum": list(arguments)}
+    if origin in (list, typing.get_origin(typing.Sequence[Any])):
+        return {"type": "array"} | ({"items": items} if (items := _schema(arguments[0])) else {})
+    return {"type": name} if (name := _JSON_TYPES.get(origin or annotation)) else {}
+
+
+def pins_of(function: Callable[..., Any]) -> dict[str, Pin]:
+    """A pin for each keyword-only parameter: `name: Annotated[type, "description", Role(…), Between(…)] = default`."""
+    pins = {}
+    for parameter in inspect.signature(function, eval_str=True).parameters.values():
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            continue
+        annotation = parameter.annotation
+        kind, *notes = typing.get_args(annotation) if typing.get_origin(annotation) is Annotated else (annotation,)
+        schema, description, role = _schema(kind), "", ""
+        for note in notes:
+            if isinstance(note, Between):
+                schema |= {"minimum": note.low} | ({} if note.high is None else {"maximum": note.high})
+            elif isinstance(note, Role):
+                role = note.name
+            else:
+                description = note
+        name = parameter.name[:-1] if keyword.iskeyword(parameter.name[:-1]) else parameter.name
+        pins[name] = Pin(
+            name, parameter.name, description, schema, parameter.default, role, kind in (Lazy, Lazy | None)
+        )
+    return pins
+
+
+@dataclass(frozen=True)
+class Body:
+    """An exit whose chain the node runs itself, and that returns to the node when it ends."""
+
+    exit: str
+    repeats: bool = False
+    concurrent: bool = False
+
+
+@dataclass(frozen=True)
+class Exit:
+    """What a node returns to leave by an exit other than `done`."""
+
+    name: str
+    outputs: dict[str, Any] = field(default_factory=dict)
+
+
+Run: TypeAlias = Callable[..., Awaitable[dict[str, Any] | Exit]]
+
+
+@dataclass(frozen=True)
+class NodeType:
+    name: str
+    description: str
+    run: Run
+    pins: Mapping[str, Pin]
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    exits: tuple[str, ...] = ("done",)
+    body: Body | None = None
+    # The pin whose literal items are further exits.
+    exits_from: str = ""
+    # The outputs, where they depend on the pins.
+    shape: "Callable[[Node, Program], Shape] | None" = None
+    # Faults that the pins' types do not catch.
+    check: "Callable[[Node, Program], Problems] | None" = None
+    # What it will need of the host: "model", "pdf", "docx" or "out". These are checked before anything is spent.
+    needs: tuple[str, ...] = ()
+
+
+def node_type(name: str, **declared: Any) -> Callable[[Run], NodeType]:
+    """Declare a node type from `async def run(step, *, pins…)`; the keywords are those of `NodeType`."""
+
+    def declare(run: Run) -> NodeType:
+        return NodeType(name, inspect.getdoc(run) or "", run, pins_of(run), **declared)
+
+    return declare
+
+
+async def _do_nothing(*_: Any) -> dict[str, Any]:
+    return {}
+
+
+# For a node whose type is unknown, and for a flow's start and end, which are no nodes.
+NO_TYPE = NodeType("", "", _do_nothing, {}, shape=lambda *_: None)
