@@ -1,0 +1,1 @@
+"""Reads flows that the AbstractFlow editor saved into flowrun's model."""

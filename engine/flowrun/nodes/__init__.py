@@ -1,0 +1,11 @@
+"""The node types, a module for each family."""
+
+from flowrun.nodes import agents, control, data, files, people
+
+FAMILIES = {
+    "Control": control.NODE_TYPES,
+    "Data": data.NODE_TYPES,
+    "Models and tools": agents.NODE_TYPES,
+    "People": people.NODE_TYPES,
+    "Files": files.NODE_TYPES,
+}

@@ -1,0 +1,120 @@
+"""A run's record of its effects. Resuming is running the flow again over it."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowrun.errors import Halt
+from flowrun.store import Entry, Lease, Store
+
+
+class JournalMismatch(Halt):
+    """The flow asks for something other than what the journal holds for that place."""
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, separators=(",", ":")).encode()).hexdigest()
+
+
+@dataclass
+class Spending:
+    """What model calls have used. The cost is None once any of them has no known price."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def add(self, usage: dict[str, Any]) -> None:
+        self.calls += 1
+        self.input_tokens += usage["input_tokens"]
+        self.output_tokens += usage["output_tokens"]
+        self.cached_tokens += usage["cached_tokens"]
+        self.cost = None if self.cost is None or usage["cost"] is None else round(self.cost + usage["cost"], 8)
+
+
+def spending(entries: Iterable[Entry]) -> tuple[Spending, dict[str, Spending]]:
+    """In all, and by node."""
+    total, by_node = Spending(), dict[str, Spending]()
+    for entry in entries:
+        if entry.usage:
+            total.add(entry.usage)
+            by_node.setdefault(entry.node, Spending()).add(entry.usage)
+    return total, by_node
+
+
+def first_late_setback(entries: list[Entry], kept_kinds: tuple[str, ...], of_kind: str = "") -> int | None:
+    """Where to go back to, so that what failed is tried again and no effect of the kept kinds is lost."""
+    first = None
+    for entry in reversed(entries):
+        if entry.setback and not entry.superseded and of_kind in ("", entry.kind):
+            first = entry.seq
+        elif entry.kind in kept_kinds and not entry.superseded:
+            break
+    return first
+
+
+class Journal:
+    """With no lease it is a replay, and writes nothing."""
+
+    def __init__(self, store: Store, lease: Lease | None, entries: list[Entry], earlier: Iterable[Entry] = ()) -> None:
+        self.store, self.lease, self.entries = store, lease, entries
+        self.recorded = {entry.place: entry for entry in entries if not entry.superseded}
+        self.spent = spending(entries)[0]
+        self._last_seq = entries[-1].seq if entries else 0
+        self._started = time.monotonic() - max((entry.at for entry in entries), default=0)
+        self._files: dict[str, list[Entry]] = {}
+        for entry in entries:
+            self._note_file(entry)
+        self._reusable: dict[tuple[str, str], dict[str, Entry]] = {}
+        for entry in (*earlier, *(entry for entry in entries if entry.superseded)):
+            if not entry.setback:
+                self._reusable.setdefault((entry.kind, entry.request_hash), {})[entry.place] = entry
+
+    @property
+    def clock(self) -> float:
+        """How long the run has been running, over all its attempts."""
+        return time.monotonic() - self._started
+
+    def reuse(self, kind: str, request_hash: str, place: str) -> Entry | None:
+        """An earlier result of the same request. Samples of one prompt stay apart by their places."""
+        alike = self._reusable.get((kind, request_hash))
+        return alike.get(place, next(iter(alike.values()))) if alike else None
+
+    def _note_file(self, entry: Entry) -> None:
+        if entry.kind == "file":
+            self._files.setdefault(entry.label, []).append(entry)
+
+    def versions_of(self, file: str) -> set[str]:
+        """The hashes of what this run has written at a path."""
+        return {entry.result.get("sha256") for entry in self._files.get(file, ())}
+
+    async def append(self, entry: Entry, request: Any) -> None:
+        self._last_seq += 1
+        entry.seq, entry.at = self._last_seq, round(self.clock, 3)
+        self.entries.append(entry)
+        self._note_file(entry)
+        if entry.usage:
+            self.spent.add(entry.usage)
+        if self.lease:
+            await self.store.append(self.lease, entry, request)
+
+
+@dataclass(slots=True)
+class Trail:
+    """The entries that one branch can see: those before its fork, then its own. Timing never changes their order."""
+
+    parent: "Trail | None" = None
+    own: list[Entry] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Entry]:
+        yield from self.parent or ()
+        yield from self.own
