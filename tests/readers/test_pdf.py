@@ -73,7 +73,7 @@ def test_a_pdf_is_known_by_its_bytes():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (pdf([], [(300, 30, 8, "2")]), "a scan with no text"),
+        (pdf(*[[(300, 30, 8, "Scanned at the harbour office")]] * 2), "a scan with no text"),
         (b"%PDF-1.4 and no more", "damaged"),
         (
             pdf(lines("Secret text"), trailer=f"/Encrypt<</Filter/Standard/V 1/R 2/P -1/O({'o' * 32})/U({'u' * 32})>>"),

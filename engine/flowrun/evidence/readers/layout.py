@@ -76,8 +76,7 @@ def _without_running_heads(pages: Sequence[list[Line]]) -> list[list[Line]]:
         for page, lines in enumerate(pages)
         for form in {form for line in lines if line.in_margin for form in forms(line, page)}
     )
-    kept = [[line for line in lines if not is_furniture(line, page)] for page, lines in enumerate(pages)]
-    return kept if any(kept) else list(pages)
+    return [[line for line in lines if not is_furniture(line, page)] for page, lines in enumerate(pages)]
 
 
 def _with_bullets(lines: list[Line]) -> list[Line]:

@@ -23,7 +23,7 @@ _NO_REAL_TITLE = re.compile(
     r"\(?(?:anonymous|untitled|unknown)|microsoft \w+ - |.*\.\w{2,4}$|\S*$|\w+ presentation$", re.I
 )
 _COLUMN_GAP = 1.1  # in font sizes; a space is a third of one, and rarely stretched past two thirds
-_FEWEST_CHARACTERS = 8  # for each page: a scan may still carry page numbers or a stamp
+_FEWEST_CHARACTERS = 8  # for each page: a scan may still carry a few stray marks
 
 
 def read(file: File) -> Content:
@@ -38,9 +38,10 @@ def read(file: File) -> Content:
             raise Unreadable(f"too large: it has over {MAX_PAGES:,} pages; split it")
         pages = [_Page(page).lines() for page in pdf]
         title = pdf.get_metadata_value("Title").strip()
-    if sum(len(line.text) for page in pages for line in page) < _FEWEST_CHARACTERS * len(pages):
+    found = blocks(pages)
+    if sum(len(block.text) for block in found) < _FEWEST_CHARACTERS * len(pages):
         raise Unreadable("a scan with no text; run OCR on it first")
-    return Content(blocks(pages), "" if title.isascii() and _NO_REAL_TITLE.match(title) else title)
+    return Content(found, "" if title.isascii() and _NO_REAL_TITLE.match(title) else title)
 
 
 class _Page:

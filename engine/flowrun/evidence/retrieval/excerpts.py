@@ -14,7 +14,7 @@ from flowrun.evidence.retrieval.windows import Unit, window
 from flowrun.evidence.source import Passage
 
 _CANDIDATES = 80
-_ENOUGH_OF_BEST = 0.5
+_ENOUGH_OF_BEST = 0.55  # of the best score, below which an excerpt would be padding
 
 
 @dataclass(frozen=True)

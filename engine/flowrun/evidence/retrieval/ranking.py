@@ -48,8 +48,7 @@ class Pool:
         return self._holders[term]
 
     def scorer(self, query: Query) -> Scorer:
-        # In a small pool on one subject, that subject's words are in every passage and must still count.
-        return Scorer(query, lambda term: rarity(len(self.holders(term)), len(self.profiles) + 20))
+        return Scorer(query, lambda term: rarity(len(self.holders(term)), len(self.profiles)))
 
     def scores(self, queries: Sequence[Query], wanted: int) -> dict[int, float]:
         """Each matching passage's own score, raised where the rest of its source matches too."""

@@ -30,7 +30,8 @@ class Profile:
 
 
 def rarity(holders: int, total: int) -> float:
-    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+    """Padded, because in a few passages on one subject its words are everywhere and must still count."""
+    return math.log(1 + (total + 20 - holders + 0.5) / (holders + 0.5))
 
 
 class Scorer:

@@ -32,11 +32,11 @@ def search(index: Index, queries: Sequence[str], limit: int) -> list[Match]:
 class _Search:
     def __init__(self, index: Index, limit: int) -> None:
         self.index, self.limit = index, max(limit, 0)
-        size = index.size()
-        self.holders = cache(index.holders)
-        self.rarity = lambda term: rarity(self.holders(term), size + 20)
-        self.rarest = rarity(1, size + 20)
-        self.name = cache(index.name)
+        self.size = index.size()
+        self.holders, self.name = cache(index.holders), cache(index.name)
+
+    def rarity(self, term: str) -> float:
+        return rarity(self.holders(term), self.size)
 
     def best(self, queries: list[Query]) -> list[Match]:
         scores: dict[int, list[float]] = defaultdict(list)
@@ -86,7 +86,7 @@ class _Search:
         for name in dict.fromkeys([match.title, *_NAME.findall(match.preview)]):
             phrase = terms(re.sub(r"^(?:The|An?|In|On|At) |['’]s$| \(.*", "", name))
             if any(word.strength == 1 for word in key_words(name.lower())) and not set(phrase) <= set(scorer.weights):
-                leads[" ".join(phrase)] = min(sum(map(self.rarity, phrase)) / self.rarest, 1)
+                leads[" ".join(phrase)] = min(sum(map(self.rarity, phrase)) / rarity(1, self.size), 1)
         return dict(sorted(leads.items(), key=lambda lead: -lead[1])[:_LEADS])
 
 

@@ -76,7 +76,11 @@ NEAR_SYNONYMS = """
 SUMMARIES = re.compile(
     r"[\d. ]*(?:abstract|(?:executive )?summary|overview|conclusions?|key findings|摘要|概要|结论)", re.I
 )
-ASIDES = re.compile(r"reject|alternativ|open (?:issue|question)|future work|defer|change ?log|change history", re.I)
+ASIDES = re.compile(
+    r"reject|alternativ|open (?:issue|question)|(?:future|related) work|prior art|defer"
+    r"|footnote|change ?(?:log|history)",
+    re.I,
+)
 
 
 class AnswerKind(NamedTuple):
