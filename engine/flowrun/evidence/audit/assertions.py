@@ -23,19 +23,22 @@ _OWN_ITEM = re.compile(
     re.I,
 )
 _POINTS_BACK = re.compile(r"(?:\b(?:these|those|following|above|both)|以下|上述|如下|下列|前述|这) ?$", re.I)
+_DEFINITE = re.compile(r"\b(?:the|all)(?: first| last| final| other| next)? $")
 _REPORT_DID = re.compile(
     r"(?:\b(?:this (?:report|section|review|analysis)|we|I) (?:\w+ )?(?:compar|review|examin|consider|cover|identif"
     r"|list|assess|evaluat|read|draws? on)\w*|本(?:报告|文|节)[^，。]{0,6})(?: the| all)? ?$",
     re.I,
 )
-_NUMBERING = re.compile(
-    r"[(（]?(?:\d\d?(?:\.\d\d?)*[.)）、:]|\d\d?(?:\.\d\d?)+ (?=[A-Z一-鿿])|[一二三四五六七八九十]{1,3}[、.)）])"
-)
+_NUMBERING = re.compile(r"[(（]?(?:\d\d?[.)）、](?!\d)|[一二三四五六七八九十]{1,3}[、.)）])")
+_SECTION_NUMBER = re.compile(r"\d\d?(?:\.\d\d?)+\.? (?![a-z]|[MB]illion|Percent|[万亿倍%])|\d\d?:")
+_COUNTER = re.compile(r"#|no\.?|step|phase|stage|序号|编号|阶段", re.I)
 _IDIOM = re.compile(
-    r"\b24/7\b|\b(?:9/11|1:1|50/50)\b|7[×x*]24|十[四五三]五|一带一路|十分(?![钟之])|十足|二十四节气|十字|三十而立", re.I
+    r"\b(?:24/7|9/11|1:1|50/50|7[×x*]24)\b|(?<=[A-Za-z])\(\d(?:, ?\d)*\)|十[四五三]五|十分(?![钟之])|十足|十字"
 )
 
-_SCORE = r"scores?|ratings?|confidence|priority|weight(?:ing)?|merit|viability|feasibility|评分|得分|置信度|可行性|优先级|权重"
+_SCORE = (
+    r"scores?|ratings?|confidence|priority|weighting|merit|viability|feasibility|评分|得分|置信度|可行性|优先级|权重"
+)
 _OURS = r"our|my|author's|this report's|we (?:rate|score|give|assign|rank)|I (?:rate|score|give)|本报告|本文|我们"
 _QUALITY = r"overall|total|evidence|risk|fit|cost|level|weighted|strength|of|out|in|综合|总体|证据|风险"
 _SCORE_LABEL = re.compile(rf"(?:{_OURS}|{_SCORE}|{_QUALITY}|[\W\d_的])*+", re.I)
@@ -52,7 +55,7 @@ _OUT_OF = re.compile(
     r"(?<![\d/])(?:\d(?:\.\d)?|10) ?(?:/| out of ) ?(?:10|5)(?![\d/%]| (?!for\b|on\b|and\b|in\b|overall)[a-z])"
 )
 _SCALE = re.compile(
-    r"(?:scale (?:of|from) [01] ?(?:to|[-–]) ?|\([01] ?[-–] ?|out of |\(/ ?|满分)(?:5|10|100)\b|[01][-–](?:5"
+    r"(?:scale (?:of|from) [01] ?(?:to|[-–]) ?|\([01] ?[-–] ?|out of |\(/ ?|满分)(?:5|10|100)(?!\d)|[01][-–](?:5"
     r"|10) (?:scale|分)"
 )
 
@@ -86,6 +89,9 @@ _SCHEDULE = re.compile(
 )
 
 
+_TIMING = re.compile(r"[(（][\d.–~至-]{1,9} ?(?:weeks?|months?|days?|years?|个?月|周|天|年)(?<!\d{4}年)\+?[)）]")
+
+
 def asserted(statement: Statement, mentions: Callable[[str], list[str]]) -> Iterator[Figure]:
     """The figures that need a source or a formula. `mentions` gives the words that precede a number in the sources."""
     text = normalise(statement.inline.prose)
@@ -93,10 +99,10 @@ def asserted(statement: Statement, mentions: Callable[[str], list[str]]) -> Iter
         return
     unit = declared(statement.column) or declared(statement.row)
     skipped = [idiom.span() for idiom in _IDIOM.finditer(text)]
-    if numbering := _NUMBERING.match(text):
-        skipped += [numbering.span()] if statement.kind == "heading" or "." not in numbering[0][:-1] else []
-    if statement.kind == "cell" and re.fullmatch(r"#|no\.?|step|phase|stage|序号|编号|阶段", statement.column, re.I):
-        skipped += [(0, 2)]
+    if numbering := _NUMBERING.match(text) or (_SECTION_NUMBER.match(text) if statement.kind == "heading" else None):
+        skipped.append(numbering.span())
+    if _COUNTER.fullmatch(statement.column) and re.fullmatch(r"\d\d?", text):
+        return
     named = -9
     for figure in found:
         if text[figure.end : figure.end + 12].lstrip().startswith(FORMULA):
@@ -104,7 +110,7 @@ def asserted(statement: Statement, mentions: Callable[[str], list[str]]) -> Iter
         elif is_name(figure, text, text[named : figure.start] if 0 <= figure.start - named <= 5 else None, mentions):
             named = figure.end
         elif not (
-            any(start <= figure.start and figure.end <= end + 1 and figure.start < end for start, end in skipped)
+            any(start <= figure.start < end for start, end in skipped)
             or _is_manner_of_speech(figure, text, statement)
             or _counts_own_items(figure, text, statement)
             or _is_score(figure, text, statement)
@@ -119,11 +125,11 @@ def _is_manner_of_speech(figure: Figure, text: str, statement: Statement) -> boo
         return figure.amounts[0].value <= 10 and not figure.text[0].isdigit()
     if figure.form != "words":
         return False
-    value, before = figure.amounts[0].value, text[max(figure.start - 8, 0) : figure.start].lower()
+    value, before = figure.amounts[0].value, text[max(figure.start - 16, 0) : figure.start].lower()
     if not figure.is_bare:
         return value == 1 and figure.amounts[0].unit in ("day", "year", "week", "×", "sec", "min", "month")
     is_compound = text[figure.end : figure.end + 1] == "-"
-    return value <= 2 or (value <= 4 and (is_compound or before.endswith(("the ", "all "))))
+    return value <= 2 or (value <= 4 and (is_compound or bool(_DEFINITE.search(before))))
 
 
 def _counts_own_items(figure: Figure, text: str, statement: Statement) -> bool:
@@ -153,8 +159,9 @@ def _is_score(figure: Figure, text: str, statement: Statement) -> bool:
         return False
     start = max(figure.start - _NEAR, 0)
     near = text[start : figure.end + 20]
-    if any(start + scale.start() <= figure.start < start + scale.end() for scale in _SCALE.finditer(near)):
-        return bool(_SCORE_WORD.search(text) or "scale" in near)
+    is_scale = any(start + scale.start() <= figure.start < start + scale.end() for scale in _SCALE.finditer(near))
+    if is_scale and (_SCORE_WORD.search(text) or "scale" in near or "分" in near):
+        return True
     out_of = next((m for m in _OUT_OF.finditer(near) if m.start() <= figure.start - start < m.end()), None)
     before = near[: out_of.start() if out_of else figure.start - start]
     label = _SCORE_BEFORE.search(before)
@@ -174,5 +181,7 @@ def _is_proposed(figure: Figure, text: str, statement: Statement) -> bool:
     is_advice = _PROPOSAL_WORD.search(statement.heading) or _PROPOSES.search(statement.lead_in)
     if (is_advice or statement.kind == "heading") and (when := _SCHEDULE.match(text)) and figure.start < when.end():
         return figure.form != "year"
+    if is_advice and any(when.start() < figure.start < when.end() for when in _TIMING.finditer(text)):
+        return True
     opening = _PROPOSES.search(before) or (_ADVISES.search(before) if is_advice else None)
     return bool(opening and not _TURNS_TO_FACT.search(before, opening.end()))

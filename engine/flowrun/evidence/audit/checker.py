@@ -15,13 +15,13 @@ from flowrun.evidence.audit.mending import Finder, shares_subject
 from flowrun.evidence.audit.quotations import Quotation, quotations, stands_in, wording
 from flowrun.evidence.audit.sources import Sources
 from flowrun.evidence.audit.statement import Statement
-from flowrun.evidence.audit.support import Support, stands, stated
+from flowrun.evidence.audit.support import Support, implied, stands, stated
 from flowrun.evidence.source import Passage
 
 Computed = Mapping[str, float | None]
 
 _NOTHING: Computed = MappingProxyType({})
-_ID = re.compile(r"src_[0-9a-z]{4,64}(?:\.\d+)?", re.I)
+_ID = re.compile(r"src_(?:[0-9a-f]{8,64}|(?=[a-z]{0,9}\d)[0-9a-z]{4,64})(?:\.\d+)?", re.I)
 _IDENTIFIER = re.compile(
     r"\b10\.\d{4,9}/[^\s,;]*\w|(?<=arXiv:) ?\d{4}\.\d{4,5}|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w", re.A
 )
@@ -154,14 +154,11 @@ class Checker:
         for stray in statement.inline.strays:
             yield f"{_brief(stray)} is not the id of a stored passage"
         for shown in _ID.findall(statement.plain):
-            if not any(shown in support.passage.text for support in cited) and not self._names_in_code(shown):
+            if not any(shown in support.passage.text for support in cited):
                 yield f"{shown} is not a citation of a stored passage"
         is_sentence = statement.kind in ("sentence", "quote") and not statement.items and statement.plain
         if self._policy.uncited == "reject" and is_sentence and not cited and not statement.citations:
             yield "it cites no passage"
-
-    def _names_in_code(self, word: str) -> bool:
-        return not re.search(r"\d", word)  # src_path
 
     def _check_links(self, statement: Statement) -> Iterator[str]:
         for link in statement.inline.links:
@@ -179,13 +176,15 @@ class Checker:
             return ""
         if any(stands_in(quotation.words, wording(support.labels)) for support in cited):
             return ""
-        if quotation.is_title and self._sources.names(quotation.words):
+        if quotation.is_title and self._sources.names(quotation.words, cited):
             return ""
         return f"{shown} is not in the cited passages" if cited else f"{shown} has no citation"
 
     def _check_formulas(
         self, statement: Statement, claims: _Claims, cited: list[Support] | None, computed: Computed
     ) -> Iterator[str]:
+        if not claims.derived:
+            return
         given = [*self._requested, *(figure for support in cited or () for figure in support.figures)]
         for formula, result in claims.derived:
             if not (source := formulas.expression(formula)):
@@ -206,7 +205,7 @@ def _check_figure(figure: Figure, cited: list[Support]) -> str:
     if any(stands(figure, support.figures) for support in cited):
         return ""
     given = [found for support in cited for found in support.figures]
-    if stands(figure, given):  # a day in one passage, and its year in another
+    if stands(figure, [*given, *implied(cited)]):  # a day in one passage, and its year in another
         return ""
     rounded = Figure(0, 0, "", figure.amounts, bound="about")
     if figure.form != "year" and not figure.bound and figure.amounts:

@@ -19,8 +19,14 @@ CAPTION = re.compile(
 _SPEAKS = re.compile(
     r"\b(?:said|says|wrote|writes|states?|stated|puts? it|told|words|quot\w+)\b|[说道称]|表示|指出|原文", re.I
 )
-_ATTRIBUTION = re.compile(r"(?:^|\n)[ \t>]*(?:[—–―]|--)")
+_ATTRIBUTION = re.compile(r"[—–―]|--")
+_NEW_THOUGHT = re.compile(r"[—–―]|--|\*\*[^*\n]{1,60}(?:[:：]\*\*|\*\*[:：])")  # a signature or a label, on its line
 _CALLOUT = re.compile(r"\*\*[^*]{1,60}\*\*[^.。]|\[!|[^:：.。]{1,24}[:：]")
+_ABBREVIATION = re.compile(
+    r"\b(?:(?:c|b|d|est|ver|ch|sec|art|Mar|Apr|Jun|Jul|Rs|Nr)\.(?= [\d$€£¥])|v\.(?= [A-Z])"
+    r"|\d\d?\.(?= (?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|Dezember|Jahrhundert)\b| (?:April|August"
+    r"|September|November) \d{4}))"
+)
 _STOPS = str.maketrans("।؟։።", "....")
 _NO_STOPS = str.maketrans(".!?…。！？\n", "xxxxxxx ")
 
@@ -70,7 +76,7 @@ def _sentences(text: str) -> list[tuple[int, int]]:
                 follows_stop = text[piece.start() - 1] in '.!?。！？”")' and text.count(piece[0], 0, piece.start()) % 2
                 filler = ("”" if closes and (not opens or follows_stop) else "(") * size
             case "newline":
-                hard = piece[0][0] == "\\" or before.endswith("  ") or _ATTRIBUTION.match(text, piece.start())
+                hard = piece[0][0] == "\\" or before.endswith("  ") or _NEW_THOUGHT.match(text, piece.end())
                 filler = ("\n" if hard else " ").ljust(size)
             case "label":
                 label, filler = piece.start(), "(" * size
@@ -81,7 +87,9 @@ def _sentences(text: str) -> list[tuple[int, int]]:
                 filler = "X" * size
         parts += (before, filler)
         position = piece.end()
-    copy = list("".join([*parts, text[position:]]).translate(_STOPS))
+    copy = list(
+        _ABBREVIATION.sub(lambda word: word[0][:-1] + "x", "".join([*parts, text[position:]])).translate(_STOPS)
+    )
     visible = "".join(new if new == "X" else old for old, new in zip(text, copy, strict=True))
     for start, end in [*links, *((start, end - 1) for start, end in quoted_spans(visible))]:
         copy[start:end] = "".join(copy[start:end]).translate(_NO_STOPS)

@@ -1,5 +1,6 @@
 """Dates, in any order and several languages. A year that stands alone is read as a number."""
 
+import datetime
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -44,6 +45,14 @@ _CJK = re.compile(
 )
 
 
+_YEARS_AWAY = {"last year": -1, "next year": 1, "a year ago": -1, "去年": -1, "明年": 1, "this year": 0, "今年": 0}
+_YEARS_AWAY |= {f"last {season}": -1 for season in ("spring", "summer", "autumn", "fall", "winter")}
+_MONTHS_AWAY = {"last month": -1, "next month": 1, "上个月": -1, "下个月": 1}
+_DAYS_AWAY = {"yesterday": -1, "last night": -1, "tomorrow": 1, "昨天": -1, "昨日": -1, "明天": 1}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_RELATIVE = re.compile(either([*_YEARS_AWAY, *_MONTHS_AWAY, *_DAYS_AWAY, *_WEEKDAYS]))
+
+
 def dates(text: str, lowered: str) -> Iterator[tuple[int, int, tuple[Date, ...]]]:
     """The start and end of each date, and the ways to read it. A range of days is two dates in one place."""
     for month in _MONTH.finditer(lowered):
@@ -63,6 +72,28 @@ def dates(text: str, lowered: str) -> Iterator[tuple[int, int, tuple[Date, ...]]
     if "月" in lowered or "월" in lowered:
         for found in _CJK.finditer(lowered):
             yield *found.span(), (Date(*(int(from_han(part)[0]) for part in found.groups(""))),)
+
+
+def relative(text: str, yearless: list[Date], written: Date) -> Iterator[Date]:
+    """What "Monday", "last year" and "in June" may mean in a text that was written on that day."""
+    try:
+        today = datetime.date(written.year, written.month, written.day or 15)
+    except ValueError:
+        return
+    for date in yearless:  # the one before and the one after
+        yield date._replace(year=today.year - (date.month > today.month))
+        yield date._replace(year=today.year + (date.month < today.month))
+    for word in sorted(set(_RELATIVE.findall(text.lower()))):
+        if word in _YEARS_AWAY:
+            yield Date(today.year + _YEARS_AWAY[word], 0, 0)
+        elif word in _MONTHS_AWAY:
+            year, month = divmod(today.year * 12 + today.month - 1 + _MONTHS_AWAY[word], 12)
+            yield Date(year, month + 1, 0)
+        elif written.day:
+            back = (today.weekday() - _WEEKDAYS.index(word)) % 7 if word in _WEEKDAYS else 0
+            for away in [_DAYS_AWAY[word]] if word in _DAYS_AWAY else [-back, (7 - back) % 7]:
+                day = today + datetime.timedelta(away)
+                yield Date(day.year, day.month, day.day)
 
 
 def _named(month: re.Match[str], capitalised: bool) -> Iterator[tuple[int, int, tuple[Date, ...]]]:

@@ -4,7 +4,8 @@ import html
 import re
 
 _UNSEEN = re.compile(
-    r"(?:%%|---|(?:style|classDef|class|linkStyle|direction|dateFormat|axisFormat|tickInterval|config|theme\w*)\b"
+    r"(?:%%|---|(?:style|classDef|class|linkStyle|direction|dateFormat|axisFormat|tickInterval|config"
+    r"|theme\w*)(?:[ :]|$)"
     r"|(?:graph|flowchart)(?: +\w\w)? *(?:;? *$)|end$|\w+Diagram(?:-v2)?$|(?:gantt|timeline|mindmap|journey)$"
     r"|quadrantChart$|\w+-beta(?: horizontal)?$|xychart$)"
 )

@@ -135,7 +135,7 @@ class _Editor:
         assert prefix
         depth = sum(outer.kind == "quote" for outer in block.ancestors())
         quotes = ">".join(prefix[0].split(">")[: depth + 1][:-1]) + ">" * bool(depth)
-        yield start, end, f"{_GAP}{'' if block.kind == 'item' or _in_item(block) else _BREAK}{quotes}\n"
+        yield start, end, f"{_GAP}{_BREAK * _keeps_apart(block)}{quotes}\n"
         # An item that loses its first line loses its marker: what it held moves out to take its place.
         for item in block.ancestors():
             if item.kind == "item" and item.lines.start == block.lines.start and (marker := self._marker(item)):
@@ -186,8 +186,12 @@ class _Editor:
         return "".join([*parts, *still_open[::-1]])
 
 
-def _in_item(block: Block) -> bool:
-    return block.kind == "list" and block.parent is not None and block.parent.kind == "item" and not block.next
+def _keeps_apart(block: Block) -> bool:
+    """Whether its neighbours could run together without it. List items cannot."""
+    in_item = block.parent is not None and block.parent.kind == "item"
+    return not (
+        block.kind == "item" or (in_item and (not block.next or (not block.previous and block.next.kind == "list")))
+    )
 
 
 def _self_contained(text: str) -> str:

@@ -28,7 +28,8 @@ class Figure:
     text: str
     amounts: tuple[Amount, ...] = ()  # each way to read it
     dates: tuple[Date, ...] = ()
-    form: str = "digits"  # or "words", "ordinal", "fraction", "year", "decade", "date"; "loose" is never an assertion
+    # Or "words", "ordinal", "fraction", "date", "year", "decade", "century". "loose" ones ("half") assert nothing.
+    form: str = "digits"
     bound: str = ""  # "about", "over" or "under"
 
     @property
@@ -62,7 +63,7 @@ _NUMBER = re.compile(
     rf"|{either(list(numerals.CARDINALS)[1:10])})[- ]{either(_PARTS)}s?\b"
     rf"(?:(?<=s)|(?<!half)(?= of\b)|(?<=-third)|(?<=-half))|half\b(?! a [mbt]))"
     rf"|(?P<words>{WORDS})|(?P<fold>{either(numerals.CARDINALS)}(?=fold))|(?P<loose>{either(_LOOSE)}\b))"
-    rf"|(?=[一-鿿〇])(?:(?P<parts>{HAN})分之 ?(?P<part>{DIGITS}|{HAN})|(?P<han>(?![点多余]){HAN})|(?P<halved>半))"
+    rf"|(?=[一-鿿〇])(?:(?P<parts>百|{HAN})分之 ?(?P<part>{DIGITS}|{HAN})|(?P<han>(?![点多余]){HAN})|(?P<halved>半))"
     rf"|(?P<vulgar>[¼-¾⅐-⅞])"
 )
 _AFTER = re.compile(
@@ -77,12 +78,13 @@ _CURRENCY_BEFORE = re.compile(
 _BOUNDS = table(
     "about around approximately approx. approx roughly some circa c. ca. estimated close_to ~ ≈ etwa rund environ"
     " cerca_de unos 约 約 大约 约为 约有 大概 约合 左右 前后 上下 or_so;"
-    "over more_than above at_least exceeds exceeded exceeding upwards_of > ≥ über mehr_als plus_de más_de 超过 超 逾 至少"
-    " 高于 以上; under less_than fewer_than below nearly almost up_to at_most < ≤ fast knapp près_de casi 近 将近 接近"
-    " 不到 不足 低于 以下 以内"
+    "over more_than above at_least exceeds exceeded exceeding upwards_of > ≥ über mehr_als plus_de más_de"
+    " 超过 超 逾 至少 高于 以上; under less_than fewer_than below nearly almost up_to at_most < ≤"
+    " knapp près_de casi 近 将近 接近 不到 不足 低于 以下 以内"
 )
 _BOUND_BEFORE = re.compile(rf"(?:(?<![a-z])|(?![a-z]))({either(_BOUNDS)}) ?[-+−]?$")
 _BOUND_AFTER = re.compile(r" ?[个人名家]?(左右|前后|上下|以上|以下|以内|or so\b)")
+_CENTURY = re.compile(r"(?<=st|nd|rd|th)[- ]centur| ?世[纪紀]")
 _RANGE = re.compile(r" ?[-–—~～至到/] ?| (?:to|and|or|bis|à|a) |-to-")
 _MEASURE_WORD = re.compile("[个個家名位人次件项項种種台座所条款份场届国户辆架艘枚部篇起例]")
 _SAME_WIDTH = {ord(space): " " for space in "\u00a0\u2007\u2009\u202f\u3000"} | {
@@ -129,8 +131,10 @@ def _numbers(text: str, lowered: str) -> Iterator[Figure]:
             form = "ordinal"
         elif after["decade"] and number["digits"] and not currency:
             form = "decade"
-        elif re.fullmatch(r"(?:1\d|20|21)\d\d|[一二][〇零一-九]{3}", number[0]) and _is_year(amounts):
+        elif re.fullmatch(r"(?:1\d|20|21)\d\d|[一二][〇零一二三四五六七八九]{3}", number[0]) and _is_year(amounts):
             amounts, form = [Amount(amounts[0].value)], "year"
+        if form != "loose" and _CENTURY.match(lowered, position):
+            form = "century"
         start = currency.start() if currency else start
         hedge = _BOUND_BEFORE.search(lowered, max(start - 16, 0), start) or _BOUND_AFTER.match(lowered, position)
         bound = _BOUNDS[hedge[1]] if hedge else "over" if after["more"] or re.search("[多余]", number[0]) else ""

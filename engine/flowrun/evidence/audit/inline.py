@@ -34,7 +34,8 @@ _PIECE = re.compile(
     | (?P<citation>\[{PASSAGE_ID}\])
     | (?P<formula>\[=[^\[\]]{{0,400}}\])
     | (?P<original>\[original:(?:[^\[\]]|\[[^\[\]]{{0,80}}\]){{1,2000}}+\])
-    | (?P<stray>[\[【［](?:\^[\w-]{{1,30}}|[1-9]\d{{0,2}}(?:\ ?[-–,;，、]\ ?\d{{1,3}}){{0,20}}(?:[:†][^\[\]【】]{{1,30}})?
+    | (?P<stray>[\[【［](?:\^[\w-]{{1,30}}
+        |[1-9]\d{{0,2}}(?:\ ?[-–,;，、]\ ?\d{{1,3}}){{0,20}}(?:[:†][^\[\]【】]{{1,30}})?
         |(?i:src_|(?:source|ref|cite|citation|doc|passage)[ :_]{{0,2}}\d)[^\[\]【】]{{0,80}})[\]】］](?!\())
     | (?P<label>!?\[(?=(?:[^\[\]]|\[[^\[\]]{{0,200}}\]){{0,500}}+\]\())
     | (?P<target>\]\(\s*(?P<href><[^<>\n]{{0,2000}}>|(?:[^\s()]|\([^\s()]{{0,200}}\)){{0,2000}}+)
@@ -59,6 +60,7 @@ _UNSEEN = re.compile(
 )
 _FIGURE_AS_CODE = re.compile(r"[~≈<>+-]?[$€£¥]?\d[\d.,]*(?:[-–/: ]\d[\d.,]*)*(?:[ %]+[^\W\d_]*|[^\W\d_]{1,3})*")
 _PROSE_AS_CODE = re.compile(r"\d ?(?:%(?! ?\w+$)|percent|[mb]illion|[万亿])|[$€£¥]\d\d|\d,\d{3}\b|\d% \w+$")
+_WORDS_AS_CODE = re.compile(r"(?=.*\d\d)(?=\d|[A-Z][a-z]|.* (?:the|of|by|to) )(?:\w[\w.,]*+ ?)++(?<!\D\d)")
 _CODE_MARKS = re.compile(r"[_=(){}\[\];\\]|--|: ?\d+%$")
 _LATEX = {r"\%": "%", r"\$": "$", "{,}": ",", r"\,": "", r"\!": "", r"\approx": "≈", r"\sim": "~", r"\times": "×"}
 _LATEX_TEXT = re.compile(r"\\(?:text\w*|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
@@ -181,11 +183,13 @@ def is_prose(code: str) -> bool:
     """Whether this is a figure or a sentence that is only dressed as code."""
     if len(code) < 40 and _FIGURE_AS_CODE.fullmatch(code):
         return not code.startswith("0x")
-    return bool(_PROSE_AS_CODE.search(code)) and not _CODE_MARKS.search(code)
+    return bool(_PROSE_AS_CODE.search(code) or _WORDS_AS_CODE.fullmatch(code)) and not _CODE_MARKS.search(code)
 
 
 def _figures_in_math(latex: str) -> str:
     """A formula with variables asserts nothing. A bare quantity, `n = 4500` or words set as mathematics do."""
+    if latex[:1].isdigit() and not re.search(r"[\\^_=+]", latex):
+        return f"${latex}$" if " " in latex else latex  # what stands between two prices
     for command, meaning in _LATEX.items():
         latex = latex.replace(command, meaning)
     symbols = re.sub(r"\\(?:d?frac|cdot|pm|left|right|quad)", "", _LATEX_TEXT.sub("", latex))

@@ -5,26 +5,34 @@ sentence that is nearer to the statement may give another number in its place.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from heapq import nlargest
+from itertools import islice
 
 from flowrun.evidence.audit import formulas
 from flowrun.evidence.audit.figures import Figure, figures, normalise
 from flowrun.evidence.audit.quotations import Quotation, stands_in
 from flowrun.evidence.audit.sources import Sources
 from flowrun.evidence.audit.statement import Statement
-from flowrun.evidence.audit.support import Support, has_day, stands, years
+from flowrun.evidence.audit.support import Support, has_day, implied, stands
 from flowrun.evidence.readers.sentences import sentence_spans
 from flowrun.evidence.retrieval.query import Query, parse
 from flowrun.evidence.retrieval.ranking import Pool
+from flowrun.evidence.retrieval.scoring import Scorer
 from flowrun.evidence.retrieval.terms import terms
+from flowrun.evidence.source import Passage
 
-_CANDIDATES = 12
-_SAYS_THE_SAME = 0.6  # the share of a statement's key words, by rarity, that a passage must hold to be its only support
-_SAME_SUBJECT = 0.5  # the share that the sentence holding a figure must, with its headings and the sentence before
+_CANDIDATES = 8
+_MAX_POSTINGS = 1500  # a search reads the lists of its rarest words only, so it costs the same in any store
+_FIRST_PASSAGES = 60  # of a source, where its date may stand
+
+# Shares of a statement's key words, weighted by rarity.
+_SAYS_THE_SAME = 0.6  # that a sentence must hold to be the only support of a statement with no figure
+_SAME_SUBJECT = 0.5  # that the sentence with the figure must hold, together with its headings and the one before
 _SAME_SOURCE = 0.25  # the same, in a source that the statement already cites to the point
-_DATELINE = re.compile(r"publish|posted|updated|created|\bdate|\bby\b|发布|发表|日期|时间", re.I)
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,48 @@ class _Place:
     """A sentence of a passage."""
 
     support: Support
-    text: str
-    figures: list[Figure]
+    start: int
+    end: int
     own: frozenset[str]  # its terms
     around: frozenset[str]  # with those of the sentence before it, its headings and its title
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        return [figure for figure in self.support.in_text if self.start <= figure.start < self.end]
+
+
+class _Index(Pool):
+    """A pool that is asked for many words, and so lists the holders of all of them once."""
+
+    @cached_property
+    def _postings(self) -> dict[str, list[int]]:
+        postings = defaultdict(list)
+        for number, profile in enumerate(self.profiles):
+            for term in {*profile.counts, *profile.heading, *profile.title}:
+                postings[term].append(number)
+        return postings
+
+    def holders(self, term: str) -> list[int]:
+        return self._postings.get(term, [])
+
+    def best(self, scorer: Scorer) -> list[Passage]:
+        shares, budget = defaultdict[int, float](float), _MAX_POSTINGS
+        for term in sorted(scorer.weights, key=lambda term: len(self.holders(term))):
+            for number in self.holders(term)[:budget]:
+                shares[number] += scorer.weights[term]
+            budget = max(budget - len(self.holders(term)), 0)
+        return [self.passages[number] for number in nlargest(_CANDIDATES, shares, key=shares.__getitem__)]
 
 
 def shares_subject(statement: Statement, cited: Sequence[Support]) -> bool:
     """Whether most of the statement's key words are in these passages."""
     wanted = parse(statement.plain).strengths
-    held = frozenset[str]().union(*(_terms(f"{support.labels} {support.passage.text}") for support in cited[:8]))
+    held = frozenset[str]().union(*(_terms_of(support) for support in cited[:8]))
     return sum(strength for term, strength in wanted.items() if term in held) > 0.5 * sum(wanted.values())
+
+
+def _terms_of(support: Support) -> frozenset[str]:
+    return _terms(f"{support.labels} {support.passage.text}")
 
 
 @lru_cache(maxsize=1024)
@@ -56,8 +95,8 @@ class Finder:
         self._places: dict[Support, list[_Place]] = {}
 
     @cached_property
-    def pool(self) -> Pool:
-        return Pool(self.sources.passages)
+    def index(self) -> _Index:
+        return _Index(self.sources.passages)
 
     def citations(
         self, statement: Statement, needed: list[Figure], quotations: list[Quotation], expressions: list[str]
@@ -73,7 +112,7 @@ class Finder:
         found += [search.operands(expression) for expression in expressions]
         found = found or [search.sentence()]
         if all(found):
-            relevant = [support for support in cited if search.is_relevant(support)]
+            relevant = [support for support in cited if support.passage.source_id in search.sources]
             yield tuple(dict.fromkeys(one.passage.id for group in (relevant, *found) for one in group))
 
     def places(self, support: Support) -> list[_Place]:
@@ -81,8 +120,7 @@ class Finder:
             places, labels, before = [], _terms(support.labels), frozenset[str]()
             for start, end in sentence_spans(support.text):
                 text = support.text[start:end]
-                inside = [figure for figure in support.in_text if start <= figure.start < end]
-                places.append(_Place(support, text, inside, own := frozenset(terms(text)), own | before | labels))
+                places.append(_Place(support, start, end, own := frozenset(terms(text)), own | before | labels))
                 before = own if "|" not in text else places[0].own  # a row is read with its table's first
             self._places[support] = places
         return self._places[support]
@@ -99,43 +137,46 @@ class _Search:
             if figure.form != "loose":
                 text = text[: figure.start] + " " * len(figure.text) + text[figure.end :]
         self._query: Query = parse(text)
-        self._scorer = finder.pool.scorer(self._query)
+        self._scorer = finder.index.scorer(self._query)
         self._given = [figure for support in cited for figure in support.figures]
 
     @cached_property
     def _candidates(self) -> list[Support]:
-        scores = self._finder.pool.scores([self._query], _CANDIDATES)
-        best = sorted(scores, key=lambda number: (-scores[number], number))[:_CANDIDATES]
-        return [self._finder.sources[self._finder.pool.passages[number].id] for number in best]
+        """The best passages of all, and those of its own sources that have the digits of one of its figures."""
+        digits = [run for figure in self._stated for run in re.findall(r"\d{2,}", figure.text)]
+        near = (passage for source in self.sources for passage in self._finder.sources.by_source[source])
+        same = islice((passage for passage in near if any(run in passage.text for run in digits)), 2 * _CANDIDATES)
+        return [self._finder.sources[passage.id] for passage in (*self._finder.index.best(self._scorer), *same)]
 
     @cached_property
-    def _places(self) -> list[_Place]:
-        """The sentences of the cited and the best passages, the nearest to the statement first."""
-        supports = dict.fromkeys([*self._cited, *self._candidates])
+    def _places(self) -> list[tuple[float, _Place]]:
+        """The sentences of the cited and the best passages, each with its nearness to the statement, best first."""
+        supports = dict.fromkeys([*self._cited, *filter(self._is_worth_reading, self._candidates)])
         places = [place for support in supports for place in self._finder.places(support)]
-        return sorted(places, key=lambda place: -self._nearness(place))
+        rated = [((self._share(place.own) + self._share(place.around)) / 2, place) for place in places]
+        return sorted(rated, key=lambda pair: -pair[0])
 
-    def _nearness(self, place: _Place) -> float:
-        return (self._scorer.coverage(place.own) + self._scorer.coverage(place.around)) / 2
+    def _share(self, held: frozenset[str]) -> float:
+        return sum(weight for term, weight in self._scorer.weights.items() if term in held)
 
-    def is_relevant(self, support: Support) -> bool:
-        return self._scorer.coverage(_terms(f"{support.labels} {support.passage.text}")) >= _SAME_SOURCE
+    def _is_worth_reading(self, support: Support) -> bool:
+        return support.passage.source_id in self.sources or self._share(_terms_of(support)) >= _SAME_SOURCE
 
     def sentence(self) -> list[Support]:
         enough = len(self._query.strengths) >= 3
-        return [place.support for place in self._places[:1] if enough and self._nearness(place) >= _SAYS_THE_SAME]
+        return [place.support for nearness, place in self._places[:1] if enough and nearness >= _SAYS_THE_SAME]
 
     def quotation(self, quotation: Quotation) -> list[Support]:
         """Four words in a row are their own overlap. Fewer need the same subject."""
         supports = [
             *self._cited,
-            *(one for one in self._candidates if quotation.words.count(" ") > 2 or self.is_relevant(one)),
+            *(one for one in self._candidates if quotation.words.count(" ") > 2 or self._is_worth_reading(one)),
         ]
         return [support for support in supports if stands_in(quotation.words, support.wording)][:1]
 
     def operands(self, expression: str) -> list[Support]:
         chosen = list(self._cited)
-        for place in self._places:
+        for _, place in self._places:
             given = [figure for support in chosen for figure in support.figures]
             missing = formulas.unsourced_operands(expression, given)
             if self._is_about(place) and formulas.unsourced_operands(expression, [*given, *place.figures]) != missing:
@@ -146,13 +187,12 @@ class _Search:
         if stands(figure, self._given):
             return [support for support in self._cited if stands(figure, support.figures)][:1] or self._cited
         rival = 0.0
-        for place in self._places:
-            nearness = self._nearness(place)
+        for nearness, place in self._places:
             if self._is_about(place) and nearness > rival and self._holds(place, figure):
                 return [place.support]
             if nearness >= _SAME_SOURCE and any(self._is_rival(other, figure) for other in place.figures):
                 rival = max(rival, nearness)
-        return self._dateline(figure, bool(rival))
+        return self._dateline(figure)
 
     def _holds(self, place: _Place, figure: Figure) -> bool:
         if figure.dates:  # the day must be in the sentence; its year may be anywhere in the passages
@@ -161,39 +201,53 @@ class _Search:
         return stands(figure, [*place.figures, *(place.support.in_labels if figure.form == "year" else ())])
 
     def _is_about(self, place: _Place) -> bool:
-        shared = [term for term, strength in self._query.strengths.items() if strength == 1 and term in place.around]
-        least = _SAME_SOURCE if place.support.passage.source_id in self._sources else _SAME_SUBJECT
-        return (
-            len(shared) >= 2 and self._scorer.coverage(place.around) >= least and self._scorer.coverage(place.own) > 0
-        )
+        shared = self._shared(place.around)
+        if place.support.passage.source_id not in self.sources:
+            return shared >= 2 and self._share(place.around) >= _SAME_SUBJECT and self._share(place.own) > 0
+        if shared >= 2 and self._share(place.around) >= _SAME_SOURCE and self._share(place.own) > 0:
+            return True
+        exact = {figure.text for figure in self._stated if figure.form != "loose" and stands(figure, place.figures)}
+        return shared > 0 and len(exact) >= 2  # two of its figures together are no accident
+
+    def _shared(self, held: frozenset[str]) -> int:
+        return sum(strength == 1 and term in held for term, strength in self._query.strengths.items())
 
     def _is_rival(self, other: Figure, figure: Figure) -> bool:
         """A figure of the same kind, which the statement does not give."""
-        if _kind(other) != _kind(figure) or other.form in ("loose", "ordinal") or stands(other, self._stated):
+        if (
+            _kind(other) != _kind(figure)
+            or other.form in ("loose", "ordinal")
+            or other.bound
+            or stands(other, self._stated)
+        ):
             return False
         return not (other.dates and not other.dates[0].year and not figure.dates) and not (
             other.form == "words" and other.amounts[0].value <= 2
         )
 
     @cached_property
-    def _sources(self) -> list[str]:
-        return list(dict.fromkeys(support.passage.source_id for support in self._cited if self.is_relevant(support)))
+    def sources(self) -> list[str]:
+        """The sources whose cited passages are to the point."""
+        held = defaultdict[str, frozenset[str]](frozenset)
+        for support in self._cited:
+            held[support.passage.source_id] |= _terms_of(support)
+        return [
+            source for source, found in held.items() if self._share(found) >= _SAME_SOURCE or self._shared(found) >= 3
+        ]
 
-    def _dateline(self, figure: Figure, has_rival: bool) -> list[Support]:
+    def _dateline(self, figure: Figure) -> list[Support]:
         """News says "on Monday" or "this year": the page's own date completes what the cited passage says."""
-        if _kind(figure) != "date" or has_rival:
+        if _kind(figure) != "date":
             return []
-        for source in self._sources:
-            for passage in self._finder.sources.by_source[source][:40]:
-                if not re.search(r"[12]\d{3}", passage.text):
+        has_rival = any(self._is_rival(other, figure) for support in self._cited for other in support.in_text)
+        for source in self.sources:
+            for passage in self._finder.sources.by_source[source][:_FIRST_PASSAGES]:
+                dated = self._finder.sources[passage.id]
+                if not dated.datelines:
                     continue
-                for place in self._finder.places(self._finder.sources[passage.id]):
-                    dated = [found for found in place.figures if found.dates and years([found])]
-                    is_dateline = dated and len(place.text) - len(dated[0].text) < (
-                        80 if _DATELINE.search(place.text) else 25
-                    )
-                    if is_dateline and stands(figure, [*dated, *self._given]):
-                        return [place.support]
+                meant = [*implied([*self._cited, dated]), *(() if has_rival else (*dated.datelines, *self._given))]
+                if stands(figure, meant):
+                    return [dated]
         return []
 
 

@@ -13,6 +13,7 @@ _LABEL = re.compile(
     r"|[§#№] ?|(?:[图表図]|附录|步骤|阶段|方案|路径|版本|情景|场景|工业) ?)$",
     re.I,
 )
+_LONG_LABEL = re.compile(r"pep|rfc|iso|port|p\.|pp|page|section|article|rule|issue|no\.|ver|\w+ code|[§#№]", re.I)
 _NAME = re.compile(r"(?<![A-Za-z0-9])(?:([A-Za-z]+) )?([a-z]*[A-Z][A-Za-z0-9&+/#]*) $")
 _JOINED = re.compile(r"([A-Za-z]+)[\d.]*[-_^/]?$|\^-?$")
 _COMMON_WORDS = """
@@ -49,15 +50,19 @@ def is_name(figure: Figure, text: str, since_name: str | None, mentions: Callabl
     ):
         return True
     if not re.fullmatch(r"[\d.]+", figure.text):  # it has a unit or a scale, or its thousands are marked
-        return is_joined(figure, text) and not re.search("[%, \u2e80-\U0010ffff]", figure.text)
+        is_range = re.search(r"\d[a-z]+-$", before)  # 5mm-2m
+        return is_joined(figure, text) and not is_range and not re.search("[%, \u2e80-\U0010ffff]", figure.text)
     if is_joined(figure, text) or re.match(r"[A-Z]{1,2}(?![A-Za-z])|[a-z]+\d|\.x\b", after):
         return True
     counts = _COUNTED.match(after) and not _VERB.match(after)
     if label := _LABEL.search(before):
-        return label[0][:3].isupper() or (figure.form != "year" and not (counts and label[0].islower()))
+        is_small = figure.amounts[0].value < 100 or _LONG_LABEL.match(label[0])
+        return label[0][:3].isupper() or bool(
+            is_small and figure.form != "year" and not (counts and label[0].islower())
+        )
     if since_name in ("-", "–", ":", "/", " and ", " or ", ", ", " to ", "、", "和") and not counts:
         return figure.form != "year" or since_name in (":", "-")
-    return _follows_a_name(figure, before, bool(counts), mentions)
+    return _follows_a_name(figure, before, after, bool(counts), mentions)
 
 
 def is_joined(figure: Figure, text: str) -> bool:
@@ -68,14 +73,19 @@ def is_joined(figure: Figure, text: str) -> bool:
     return joined[1].lower() not in _NOT_NAMES - set("abdimst") and not (figure.form == "year" and joined[1].islower())
 
 
-def _follows_a_name(figure: Figure, before: str, counts: bool, mentions: Callable[[str], list[str]]) -> bool:
+def _follows_a_name(
+    figure: Figure, before: str, after: str, counts: bool, mentions: Callable[[str], list[str]]
+) -> bool:
     is_version = "." in figure.text
     if not (name := _NAME.search(before)) or not _is_proper(name[2]):
         # "In 3.13" is a version if that is how the sources use the number.
         return is_version and not counts and sum(map(_is_proper, mentions(figure.text))) >= 2
     if counts and (name[1] or "").lower() in ("in", "at", "across", "from"):
         return False  # "In France 300 firms closed"
-    if figure.form == "year" or counts or (len(figure.text) > 3 and not is_version and not name[2].isupper()):
+    is_word = name[2].istitle()  # and may be any noun: "Food 117.3; Housing 103.9"
+    stands_alone = is_word and not name[1] and not re.match(r" ?[^\W\d]|['’]s| [\d.]+[A-Z]", after)
+    is_large = is_word and figure.amounts[0].value >= (100 if is_version else 1000)
+    if figure.form == "year" or counts or stands_alone or is_large:
         return name[2] in mentions(figure.text)
     return True
 

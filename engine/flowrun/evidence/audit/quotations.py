@@ -31,6 +31,7 @@ _SAID_AFTER = re.compile(
     rf"[ ,，]*(?:(?:[\w.]+ ){{0,3}}(?:said|says|wrote|writes|told|added)\b|[{_CJK}]{{0,6}}(?:说|表示)|と(?:述|語|言))"
 )
 _MINOR = {"a", "an", "the", "of", "and", "or", "in", "on", "to", "for", "at", "by", "with", "from", "is", "as", "s"}
+_MINOR |= {"v", "vs", "de", "la", "von", "t"}
 _ENGLISH = {"the", "of", "and", "have", "has", "is", "are", "were", "that", "with", "we", "our", "this", "it"}
 
 

@@ -10,7 +10,7 @@ from flowrun.evidence.audit.support import Support
 from flowrun.evidence.source import Passage
 
 _PLACEHOLDER = re.compile(r"(?:[\w-]+\.)*(?:localhost|127\.0\.0\.1|0\.0\.0\.0|example\.(?:com|org|net))(?:[:/]|$)")
-_MAX_MENTIONS = 200
+_MAX_READ = 200  # the most places that one look-up reads
 
 
 class Sources:
@@ -18,7 +18,6 @@ class Sources:
         self.passages, self._request = passages, request
         self._by_id = {passage.id: passage for passage in passages}
         self._read: dict[str, Support] = {}
-        self._mentions: dict[str, list[str]] = {}
 
     def __contains__(self, passage_id: str) -> bool:
         return passage_id in self._by_id
@@ -36,24 +35,28 @@ class Sources:
         address = _address(address)
         return address in self._addresses or bool(_PLACEHOLDER.match(address)) or address.lower() in self._lowered
 
-    def names(self, title: str) -> bool:
-        """Whether any source, or the request, has these words in a row."""
-        parts = words(title)
-        if not all(part in self._lowered for part in parts if part.isascii() and title.isascii()):
-            return False
-        return (
-            bool(re.search(r"[\W_]{0,4}".join(map(re.escape, parts)), self._lowered)) or title.lower() in self._lowered
-        )
+    def names(self, title: str, cited: Sequence[Support]) -> bool:
+        """Whether the cited sources have the title's words, or any source has them in a row."""
+        read = {passage.id for one in cited for passage in self.by_source[one.passage.source_id][:_MAX_READ]}
+        missing = {word for word in words(title) if len(word) > 3}
+        spare = len(missing) // 4  # a subtitle or a place that the source leaves out
+        for support in (*cited, *(self[passage] for passage in sorted(read))):
+            missing -= {word for word in missing if word in support.wording or word in support.labels.lower()}
+            if len(missing) <= spare:
+                return True
+        return title.lower().strip(" .,") in self._lowered
 
     def mentions(self, number: str) -> list[str]:
         """The words that precede a number in the request and the sources."""
-        if number not in self._mentions:
-            text, found, at = self._text, list[str](), -1
-            while len(found) < _MAX_MENTIONS and (at := text.find(f" {number}", at + 1)) >= 0:
-                if not text[at + len(number) + 1 : at + len(number) + 2].isdigit():
-                    found += re.findall(r"[A-Za-z][A-Za-z0-9&+/#]*$", text[max(at - 24, 0) : at])
-            self._mentions[number] = found
-        return self._mentions[number]
+        before = (self._text[max(at - 24, 0) : at] for at in self._numbers.get(number, [])[:_MAX_READ])
+        return [re.split(r"[^A-Za-z0-9&+/#]", text)[-1] for text in before]
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for found in re.finditer(r" ([0-9]+(?:\.[0-9]+)?)", self._text):
+            places.setdefault(found[1], []).append(found.start())
+        return places
 
     @cached_property
     def by_source(self) -> dict[str, list[Passage]]:

@@ -57,10 +57,6 @@ class Statement:
 
 def _read_code(block: str) -> inline.Inline:
     code = CITATION.sub("", block)
-    prose = "; ".join(
-        line.strip()
-        for line in code.splitlines()
-        if not line.strip()[:1].isdigit() or " " in line.strip()
-        if inline.is_prose(line.strip())
-    )
+    lines = (line.strip("> \t") for line in code.splitlines())
+    prose = "; ".join(line for line in lines if " " in line and inline.is_prose(line))
     return inline.Inline(code.strip(), prose, tuple(dict.fromkeys(CITATION.findall(block))), code=(code,))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from flowrun.evidence.audit.dates import Date
+from flowrun.evidence.audit.dates import Date, relative
 from flowrun.evidence.audit.figures import Amount, Figure, declared, figures, normalise, under
 from flowrun.evidence.audit.names import is_joined
 from flowrun.evidence.audit.quotations import wording
@@ -15,6 +15,10 @@ from flowrun.evidence.source import Passage
 _UNIT_NOTE = re.compile(
     r"\([^()]{0,20}\bin [^()]{1,30}\)|\b(?:figures|amounts|values) (?:are )?in [^.]{1,30}|单位[:：].{1,10}", re.I
 )
+
+
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_DATELINE = re.compile(r"(?i:publish|posted|updated|created|\bdated?\b|release)|^\W*[Bb]y |发布|发表|日期|时间")
 
 
 class Support:
@@ -50,6 +54,19 @@ class Support:
     def figures(self) -> list[Figure]:
         return [*self.in_text, *self.in_labels]
 
+    @cached_property
+    def datelines(self) -> list[Figure]:
+        """The dates on which the page says that it was written."""
+        found = [figure for figure in self.in_labels if figure.dates and figure.dates[0].year and figure.dates[0].day]
+        if _YEAR.search(self.text):
+            for figure in (figure for figure in self.in_text if figure.dates and figure.dates[0].year):
+                before = self.text[self.text.rfind("\n", 0, figure.start) + 1 : figure.start]
+                after = self.text[figure.end : figure.end + 100].partition("\n")[0]
+                is_alone = len(re.findall(r"[^\W\d]", before + after)) < 25
+                if is_alone or _DATELINE.search(before[-50:]) or re.match(r"\W*(?:at |T)?\d\d?:\d\d", after):
+                    found.append(figure)
+        return found
+
     def _units(self, found: list[Figure]) -> Iterator[Amount | None]:
         """For each figure, the unit that its column's header or its row's label declares."""
         first_row = next((line for line in self.text.split("\n") if "|" in line), "")
@@ -77,6 +94,18 @@ def stated(text: str) -> list[Figure]:
     return found
 
 
+def implied(cited: Sequence[Support]) -> Iterator[Figure]:
+    """The dates that "on Monday" or "last year" mean, on a page whose own date is cited too."""
+    for dated in cited:
+        page = [one for one in cited if one.passage.source_id == dated.passage.source_id]
+        text = " ".join(one.text for one in page)
+        yearless = [date for one in page for figure in one.in_text for date in figure.dates if not date.year]
+        for dateline in dated.datelines[:2]:
+            yield from (
+                Figure(0, 0, "", dates=(date,), form="date") for date in relative(text, yearless, dateline.dates[0])
+            )
+
+
 def _also(figure: Figure, unit: Amount | None) -> Figure:
     """A source's bare number keeps its bare reading, as a report may copy the table with its header."""
     return (
@@ -92,6 +121,8 @@ def stands(claim: Figure, sources: Sequence[Figure]) -> bool:
         return any(has_day(date, sources) and (not date.year or date.year in years(sources)) for date in claim.dates)
     value = claim.amounts[0].value
     if claim.form == "year" and value in years(sources):
+        return True
+    if claim.form == "century" and any(year // 100 + 1 == value for year in years(sources)):
         return True
     if claim.form == "decade":
         decades = [source.amounts[0].value for source in sources if source.form == "decade"]

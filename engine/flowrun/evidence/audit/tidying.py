@@ -15,13 +15,15 @@ _ID = (
 _IDS = rf"{_ID}(?:(?:[ ,;，；、&]|and ){{0,6}}(?:{_ID}|(?<=[,，])\d{{1,3}}(?=[,\]])|(?<=, )\d{{1,3}}(?=[,\]])))*+"
 _PREFIX = r"(?:(?i:sources?|see|cf\.|refs?|cite|passages?|来源|参见)[:： ]{1,2})?"
 _GROUP = re.compile(
-    rf"(?:\[\[?\^?|\\\[(?=src_)|[(（【［〔<{{]|`\[?) ?{_PREFIX}(?P<bracketed>{_IDS})(?:†[^】]{{0,30}})? ?"
+    rf"(?:(?<!\\)\[\[?\^?|(?:\\\[|[(（【［〔<{{]"
+    rf"|`\[?)(?![^_]{{0,16}}\\_)) ?{_PREFIX}(?P<bracketed>{_IDS})(?:†[^】]{{0,30}})? ?"
     rf"(?:\]?`|\\?\](?:\](?=\W|$))?(?:\((?:#[\w.-]*|src_[\w.]*)?\))?|[)）】］〕>}}])|(?P<bare>(?!src\\){_ID})"
 )
 _RUN = rf"(?:{CITATION.pattern})(?:[ ,;，、]{{0,3}}(?:{CITATION.pattern}))*+"
 _WRAPPED_RUN = re.compile(rf"[(（] ?{_PREFIX}(?P<a>{_RUN}) ?[)）]|<sup>(?P<b>{_RUN})</sup>|\[(?P<c>{_RUN})\](?!\()")
 _PLACED_RUN = re.compile(
-    rf"(?P<stop>(?<![.!?。！？\\])[.!?。！？]{{1,3}})?(?P<marks>[*_]{{0,3}}) {{0,3}}(?P<run>{_RUN})(?P<again>[.。](?!\w))?"
+    rf"(?P<stop>(?<![.!?。！？\\])[.!?。！？]{{1,3}})?(?P<marks>[*_]{{0,3}})"
+    rf" {{0,3}}(?P<run>{_RUN})(?P<again>[.。](?!\w))?"
 )
 _ABBREVIATED = re.compile(r"(?:\b(?:al|etc|Inc|Ltd|Co|vs)|\.[A-Za-z]|\.)$")
 _WRAPPER = re.compile(r"\s*(`{3,}|~{3,})(?:markdown|md)?[ \t]*\n(.*)\n[ \t]*\1\s*", re.S | re.I)
