@@ -69,7 +69,7 @@ def draw_diagram(source: str, language: Language) -> Drawing:
     try:
         import merman  # type: ignore[import-untyped,import-not-found,unused-ignore]
     except (ImportError, OSError):
-        raise NotDrawn("the merman package is not available on this platform") from None
+        raise NotDrawn("drawing it needs the merman package; run: pip install merman") from None
     try:
         svg = ElementTree.fromstring(merman.Merman().render_svg(source, json.dumps(_OPTIONS)))
         _, _, width, height = map(float, svg.attrib["viewBox"].split())

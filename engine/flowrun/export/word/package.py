@@ -15,6 +15,7 @@ from flowrun.export.report import Report, plain
 from flowrun.export.word.body import Body
 from flowrun.export.word.runs import field
 from flowrun.export.word.styles import styles
+from flowrun.export.word.theme import font_table, theme
 
 _SETTINGS = (
     '<w:characterSpacingControl w:val="compressPunctuation"/><w:compat><w:compatSetting w:name="compatibilityMode" '
@@ -34,24 +35,26 @@ def pack(report: Report) -> bytes:
 
     def part(name: str, content_type: str, root: str, content: str) -> Part:
         namespaces = nsdecls("w", "r", "m", "wp", "a", "pic")
-        xml = f'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n<w:{root} {namespaces}>{content}</w:{root}>'
+        xml = f'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n<{root} {namespaces}>{content}</{root}>'
         return Part(PackURI(f"/word/{name}.xml"), content_type, xml.encode())
 
     section = _SECTION.format("<w:bidi/>" * report.language.rtl)
-    document = part("document", CONTENT_TYPE.WML_DOCUMENT_MAIN, "document", f"<w:body>{body.xml}{section}</w:body>")
+    document = part("document", CONTENT_TYPE.WML_DOCUMENT_MAIN, "w:document", f"<w:body>{body.xml}{section}</w:body>")
     package.relate_to(document, RELATIONSHIP_TYPE.OFFICE_DOCUMENT)
     package.relate_to(_properties(report, package), RELATIONSHIP_TYPE.CORE_PROPERTIES)
 
     footer = f'<w:p><w:pPr><w:pStyle w:val="Footer"/></w:pPr>{field("PAGE", "1")}</w:p>'
-    for name, root, content in (
-        ("styles", "styles", styles(report.language)),
-        ("numbering", "numbering", body.numbering.xml()),
-        ("settings", "settings", _SETTINGS),
-        ("header", "hdr", body.running_header()),
-        ("footer", "ftr", footer),
+    for name, kind, root, content in (
+        ("styles", "WML_STYLES", "w:styles", styles(report.language)),
+        ("numbering", "WML_NUMBERING", "w:numbering", body.numbering.xml()),
+        ("settings", "WML_SETTINGS", "w:settings", _SETTINGS),
+        ("fontTable", "WML_FONT_TABLE", "w:fonts", font_table()),
+        ("theme", "OFC_THEME", "a:theme", theme()),
+        ("header", "WML_HEADER", "w:hdr", body.running_header()),
+        ("footer", "WML_FOOTER", "w:ftr", footer),
     ):
-        target = part(name, getattr(CONTENT_TYPE, f"WML_{name.upper()}"), root, content)
-        document.rels.add_relationship(getattr(RELATIONSHIP_TYPE, name.upper()), target, name)
+        target = part(name, getattr(CONTENT_TYPE, kind), root, content)
+        document.rels.add_relationship(getattr(RELATIONSHIP_TYPE, kind.partition("_")[2]), target, name)
     # Not `relate_to`, which searches all earlier links for each new one.
     for address, name in body.runs.links.items():
         document.rels.add_relationship(RELATIONSHIP_TYPE.HYPERLINK, address, name, is_external=True)
