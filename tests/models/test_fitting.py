@@ -19,17 +19,15 @@ def best(count):
     return [passage_id(number) for number in range(1, count + 1)]
 
 
-def ollama(window, respond=lambda call: "Fine.", tokens=lambda text: len(text) // 4, keeps=0.5):
+def ollama(window, tokens=lambda text: len(text) // 4, keeps=0.5):
     """Ollama, which knows its window once the model is loaded, and silently cuts a prompt that is longer."""
     loaded = []
 
     def chat(call):
         size = tokens(call.text)
-        return (
-            deliver(call, "From half a prompt.", int(window * keeps))
-            if size > window
-            else deliver(call, respond(call), size)
-        )
+        if size > window:
+            return deliver(call, "From part of the prompt.", int(window * keeps))
+        return deliver(call, "Fine.", size)
 
     def handler(asked):
         if asked.path == "/api/generate":

@@ -34,31 +34,31 @@ class Exchange:
         self.cut_at: int | None = None  # a shorter prompt with the very same count was cut too
         self.refused: set[str] = set()
         self.refused_here: set[str] = set()  # of this request alone
+        self.rejected: list[tuple[Json, Fault]] = []
         self.guess: set[str] = set()
         self.guesses: Iterator[set[str]] | None = None
 
     async def ask(self, request: Request) -> tuple[Completion, Shape, Fitted]:
         profile = self.profile
-        rejected: list[tuple[Json, Fault]] = []
         while True:
             shape = Shape(request, profile, profile.refused | self.refused | self.refused_here | self.guess)
             fitted = fit(shape, profile, self.meter, min(self.max_prompt, profile.max_prompt or math.inf))
             body, url = self.link.api.body(fitted.prompt, shape.refused), self.link.url
-            # A remedy that changed nothing is not worth a request.
-            fault = next((fault for earlier, fault in rejected if earlier == body), None)
             try:
-                completion = None if fault else await self._send(body, fitted)
+                completion = await self._send(body, fitted)
             except Fault as raised:
-                completion, fault = None, raised
-                if fault.kind is Kind.REFUSED:
-                    rejected.append((body, fault))
-            if completion:
+                fault = raised
+            else:
                 self._remember(completion)
                 return completion, shape, fitted
-            assert fault
+            if fault.kind is Kind.REFUSED:
+                self.rejected.append((body, fault))
             await self._remedy(fault, body, url, fitted)
 
     async def _send(self, body: Json, fitted: Fitted) -> Completion:
+        for earlier, fault in self.rejected:
+            if earlier == body:  # a remedy that changed nothing is not worth a request
+                raise fault
         completion = Completion()
         # Some servers ignore the limit on a reply's length, and some models never stop.
         most = max(fitted.prompt.max_tokens * _MOST_CHARACTERS_A_TOKEN, 100_000)

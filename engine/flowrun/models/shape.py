@@ -103,7 +103,7 @@ class Shape:
         tools, hint = self.request.tools, ""
         if self.emulated:
             listing = "\n".join(f"- {t.name} {sketch(inline(t.parameters))}: {t.description}" for t in tools)
-            hint = f"If you need more before you can answer, call these tools:\n{listing}\n\n"
+            hint = f"Tools:\n{listing}\nIf what you have been shown is enough, answer now. If not, call tools.\n\n"
             outline = _outline(schema)
             tools, schema = (), _step_schema(tools, schema)
         elif schema is None:

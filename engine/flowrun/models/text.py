@@ -25,8 +25,8 @@ _TRAILING_HEADINGS = re.compile(r"(?:(?:^|\n+)#{1,6} [^\n]*)+\Z")
 
 
 def without_thoughts(text: str) -> str:
-    if "</th" in text:
-        text = _THOUGHT.sub("", text)
+    if end := max((found.end() for found in re.finditer(rf"</{_TAG}>\s*", text)), default=0):
+        text = _THOUGHT.sub("", text[:end]) + text[end:]
         # Some chat templates open the block themselves, so that the reply holds only its end.
         if not _THOUGHT_START.search(text):
             text = _THOUGHT_END.split(text)[-1]
