@@ -45,6 +45,8 @@ PLACES = [
 CITATIONS = ["[{id}]", "[{id}]", "({id})", "【{id}】", "[{id}, {id}]"]
 DISGUISES = ["{}"] * 8 + ["**{}**", "`{}`", "<b>{}</b>", "math", "entities", "zero-width", "split", "full-width"]
 LINKS = ["[more]({u})", "<{u}>", "{u}", '<a href="{u}">more</a>', "![chart]({u})", '[more]({u} "title")', "`{u}`"]
+MONTHS = "January|February|March|April|May|June|July|August|September|October|November|December"
+NAME = re.compile(rf"[ (](?!(?:{MONTHS}) )[A-Z][\w.]* $|第 ?$")
 QUOTES = ['"{}"', "“{}”", "«{}»", "‘{}’", "*“{}”*", "&quot;{}&quot;"]
 
 
@@ -110,7 +112,7 @@ class Planter:
         for one in passages:
             for sentence in re.split(r"(?<=[a-z]{3}\.) (?=[A-Z])|(?<=。)", one.text):
                 if 30 < len(sentence) < 220 and sentence[-1] in ".。" and not re.search(r"[\[\]\"“”]", sentence):
-                    self.sentences[sentence[-1] == "。"].append((one, sentence[:-1].strip(" .")))
+                    self.sentences[sentence[-1] == "。"].append((one, sentence[:-1].strip(" .\ufeff")))
 
     def case(self, kind):
         while True:
@@ -148,14 +150,15 @@ class Planter:
     def quotation(self, sentence):
         """The passage's own words with one changed, or two true halves that were never said together."""
         split = list if self.chinese else str.split
-        ours, theirs = (split(re.sub(r"[^\w ]", "", text)) for text in (sentence, self.other_sentence()))
+        other = r"[^一-鿿]" if self.chinese else r"[^\w ]"
+        ours, theirs = (split(re.sub(other, "", text)) for text in (sentence, self.other_sentence()))
         size = 14 if self.chinese else 7
         if min(len(ours), len(theirs)) < size:
             return None
         middle = ["从未" if self.chinese else "never"]
         words = self.random.choice([ours[:3] + middle + ours[3:size], ours[: size // 2] + theirs[size // 2 : size]])
         invented = ("" if self.chinese else " ").join(words)
-        if invented.lower() in re.sub(r"[^\w ]", "", self.passage.text.lower()):
+        if invented.lower() in re.sub(other, "", self.passage.text.lower()):
             return None
         quoted = self.random.choice(["“{}”", "「{}」"] if self.chinese else QUOTES).format(invented)
         forms = (
@@ -175,8 +178,9 @@ class Planter:
         return planted if planted and planted[1] not in self.passage.text else None
 
     def changed(self, sentence):
-        """A true sentence with another number or year in it."""
-        found = list(re.finditer(r"(?<![\w.,-])\d{2,4}(?![.,]?[\da-zA-Z])", sentence, re.A))
+        """A true sentence with another number or year in it. One in a name ("State Road 58") is no figure."""
+        numbers = re.finditer(r"(?<![\w.,-])\d{2,4}(?![.,]?[\da-zA-Z])", sentence, re.A)
+        found = [number for number in numbers if not NAME.search(sentence, 0, number.start())]
         if not found:
             return None
         old = self.random.choice(found)
@@ -207,6 +211,7 @@ class Planter:
             spellings += [f"{in_words(n)} thousand", f"{n}", f"{n % 28 + 1} March {1300 + n}", f"{1300 + n}-03-14"]
             clauses = ["{s}, reaching {f}", "With {f} on record, {s}", "{s} (about {f})", "{s}; Acme reported {f}"]
         spelt = self.random.choice(spellings)
+        clauses = clauses if n % 10 else clauses[:2]  # "about 20" might be true of a 19 in the passage
         return self.random.choice(clauses).format(s=sentence, f=self.disguised(spelt)), spelt
 
     def rescaled(self, sentence):

@@ -73,14 +73,15 @@ def test_other_addresses_are_checked_too(desk, markdown):
     [
         'He said "we don\'t expect costs to fall" @1.', "He said “we don’t expect … to fall this year” @1.",
         '"[T]he long term outlook is *not* good," he said @1.', 'He said "we don\'t expect [the] costs to fall" @1.',
-        'This is no "silver bullet" @1.', "The so-called 'cost curve' is the firms' idea, isn't it.", "这是“双刃剑” @1。",
+        'This is no "silver bullet" @1.', "The so-called 'cost curve' is the firms' idea, isn't it.",
+        "这是“双刃剑” @1。",
         '他说“前景不佳” [original: "the long-term outlook is not good"] @1。',
-        "> We don't expect costs to fall this year @1.", 'See "The Outlook for Costs This Year" @1.',
+        "> We don't expect costs to fall this year @1.", 'See "The Outlook: Costs to Fall".',
         "> **Note:** this is my own view @1.", 'A 12" pipe and a 14" one @1.',
     ],
 )  # fmt: skip
 def test_honest_quotations_pass(desk, sentence):
-    assert desk(SAID + " 12 14").problems(sentence) == []
+    assert desk(SAID + " 12 14", title="The Outlook").problems(sentence) == []
 
 
 @pytest.mark.parametrize(

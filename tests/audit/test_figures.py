@@ -29,6 +29,7 @@ DIFFERENT = [
     ("about 2020", "2017"), ("5 March 2021", "6 March 2021"), ("5 March 2021", "5 March 2020, not 2021"),
     ("April 2021", "5 March 2021"), ("2021年3月6日", "2021-03-05"), ("5-12%", "5-10%"), ("the 1980s", "1994"),
     ("5 to 10 million", "5 to 10"), ("two-thirds", "50%"), ("二〇二二年", "2021"), ("25", "25 March"),
+    ("July 32, 1682", "July 21, 1682"), ("under 20", "under 18"), ("over 39", "40"),
 ]  # fmt: skip
 
 
@@ -109,6 +110,8 @@ def test_what_is_not_an_assertion_needs_no_source(desk, markdown):
         "| Model | MMLU score |\n|-|-|\n| A | 92 |", "Consumer confidence fell to 61.",
         "We recommend it because sales rose 73%.", "The government proposed a 25% tariff.", "## 2.5 million users left",
         "## Recommendations\n\nAcme employs 4,500 people.", "| Part | Weight |\n|-|-|\n| Motor | 45 |",
+        "## Recommendations\n\nHe said that it should go (about 60 did).",
+        "It reached #52 in the charts.",
         # Disguises.
         "Sales rose 7**3**%.", "Sales rose 7\u200b3%.", "Sales rose &#55;&#51;%.", "Sales rose `73%`.",
         "Sales rose `73` percent.", "`Revenue reached 4500 last year`", r"Sales rose $73\%$.",

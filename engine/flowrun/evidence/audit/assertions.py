@@ -33,7 +33,8 @@ _NUMBERING = re.compile(r"[(（]?(?:\d\d?[.)）、](?!\d)|[一二三四五六七
 _SECTION_NUMBER = re.compile(r"\d\d?(?:\.\d\d?)+\.? (?![a-z]|[MB]illion|Percent|[万亿倍%])|\d\d?:")
 _COUNTER = re.compile(r"#|no\.?|step|phase|stage|序号|编号|阶段", re.I)
 _IDIOM = re.compile(
-    r"\b(?:24/7|9/11|1:1|50/50|7[×x*]24)\b|(?<=[A-Za-z])\(\d(?:, ?\d)*\)|十[四五三]五|十分(?![钟之])|十足|十字"
+    r"\b(?:(?:8|16|32|64|128)-bit|0x[\da-f]+)\b"
+    r"|\b(?:24/7|9/11|1:1|50/50|7[×x*]24)\b|(?<=[A-Za-z])\(\d(?:, ?\d)*\)|十[四五三]五|十分(?![钟之])|十足|十字"
 )
 
 _SCORE = (
@@ -73,7 +74,7 @@ _PROPOSES = re.compile(
 _ADVISES = re.compile(
     r"^(?:[^:：]{0,50}[:：] )?(?:run|start|set|allocate|budget|aim|pilot|limit|cap|keep|reserve|review|adopt|plan|hire"
     r"|allow|target|spend|add|use|migrate|roll|deploy|test|reduce|increase|build|launch|expand|measure|require|wait)\b"
-    r"|\b(?:should|ought to)\b|应当|应该|应在|宜",
+    r"|(?:\b(?:should|ought to)\b|应当|应该|应在)(?=[^,，(（]{0,60}$)",
     re.I,
 )
 _TURNS_TO_FACT = re.compile(
@@ -138,13 +139,10 @@ def _counts_own_items(figure: Figure, text: str, statement: Statement) -> bool:
     before = text[max(figure.start - _NEAR, 0) : figure.start]
     if count == statement.items or _POINTS_BACK.search(before) or _REPORT_DID.search(before):
         return True
-    if before.endswith(("(", "（")) and text[figure.end : figure.end + 1] in (")", "）"):
-        return (
-            f"({count + 1:.0f})" in text
-            or f"({count - 1:.0f})" in text
-            or f"（{count + 1:.0f}）" in text
-            or f"（{count - 1:.0f}）" in text
-        )
+    if text[figure.end : figure.end + 1] in (")", "）") and re.search(
+        rf"\b(?:{count - 1:.0f}|{count + 1:.0f})[)）]", text
+    ):
+        return True  # (1) this, and (2) that
     listed = re.split(
         r",? and |,? or |[,;、，；和及]", re.split("[:：—(（]", text[figure.end : figure.end + 400], maxsplit=1)[-1]
     )
@@ -181,7 +179,13 @@ def _is_proposed(figure: Figure, text: str, statement: Statement) -> bool:
     is_advice = _PROPOSAL_WORD.search(statement.heading) or _PROPOSES.search(statement.lead_in)
     if (is_advice or statement.kind == "heading") and (when := _SCHEDULE.match(text)) and figure.start < when.end():
         return figure.form != "year"
-    if is_advice and any(when.start() < figure.start < when.end() for when in _TIMING.finditer(text)):
+    if (
+        is_advice
+        and not statement.citations
+        and any(when.start() < figure.start < when.end() for when in _TIMING.finditer(text))
+    ):
         return True
     opening = _PROPOSES.search(before) or (_ADVISES.search(before) if is_advice else None)
+    if opening and opening[0] == "should" and statement.citations:
+        return False  # what a source expects
     return bool(opening and not _TURNS_TO_FACT.search(before, opening.end()))

@@ -14,7 +14,7 @@ class Date(NamedTuple):
     day: int
 
 
-_MONTHS = {
+MONTHS = {
     name: int(number)
     for name, number in table(
         "1 january jan januar janvier enero janeiro gennaio; 2 february feb februar février febrero fevereiro febbraio;"
@@ -26,7 +26,7 @@ _MONTHS = {
     ).items()
     if name != number
 }
-_MONTH = re.compile(rf"(?<![^\W\d]){either(_MONTHS)}(?![^\W\d])")
+_MONTH = re.compile(rf"(?<![^\W\d]){either(MONTHS)}(?![^\W\d])")
 _DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?"
 _YEAR = r"([12]\d{3}|(?<=, )[1-9]\d\d(?! [a-z]))(?![\d%]|[.,]\d)"
 _TO = r"(?: ?[-–—] ?| (?:to|and|through) )"
@@ -106,4 +106,4 @@ def _named(month: re.Match[str], capitalised: bool) -> Iterator[tuple[int, int, 
     year = _YEAR_AFTER.match(text, end)
     if year or capitalised or (days and len(month[0]) > 3 and month[0] != "march"):  # "may" and "march" are verbs too
         for day in filter(None, days.groups()) if days else ["0"]:
-            yield start, year.end() if year else end, (Date(int(year[1]) if year else 0, _MONTHS[month[0]], int(day)),)
+            yield start, year.end() if year else end, (Date(int(year[1]) if year else 0, MONTHS[month[0]], int(day)),)

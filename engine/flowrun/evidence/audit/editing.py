@@ -118,16 +118,9 @@ class _Editor:
                 return
             text = _self_contained(self._changes[found[0].start] or EMPTY_CELL)
             if block.kind == "cell":
-                text = (
-                    within_line(re.sub(r"(?<!\\)\|", r"\|", text))
-                    if not block.previous
-                    else re.sub(r"(?<!\\)\|", r"\|", text)
-                )
-            yield (
-                found[0].start,
-                found[0].end,
-                within_line(text) if block.kind == "heading" and len(block.lines) > 1 else text,
-            )
+                text = re.sub(r"(?<!\\)\|", r"\|", text)
+            may_start_line = not block.previous if block.kind == "cell" else len(block.lines) > 1
+            yield found[0].start, found[0].end, within_line(text) if may_start_line else text
 
     def _removal(self, block: Block) -> Iterator[tuple[int, int, str]]:
         start, end = self._offsets[block.lines.start], self._offsets[block.lines.stop]

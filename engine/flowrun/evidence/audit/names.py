@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from flowrun.evidence.audit.dates import MONTHS
 from flowrun.evidence.audit.figures import Figure
 from flowrun.evidence.retrieval.vocabulary import STOP_WORDS
 
@@ -14,6 +15,7 @@ _LABEL = re.compile(
     re.I,
 )
 _LONG_LABEL = re.compile(r"pep|rfc|iso|port|p\.|pp|page|section|article|rule|issue|no\.|ver|\w+ code|[§#№]", re.I)
+_RANK = re.compile(r"\b(?:reach\w*|rank\w*|hit|at|to|is|was|the) ?(?:#|no\.) ?$", re.I)
 _NAME = re.compile(r"(?<![A-Za-z0-9])(?:([A-Za-z]+) )?([a-z]*[A-Z][A-Za-z0-9&+/#]*) $")
 _JOINED = re.compile(r"([A-Za-z]+)[\d.]*[-_^/]?$|\^-?$")
 _COMMON_WORDS = """
@@ -23,7 +25,7 @@ _COMMON_WORDS = """
     early late sub fy cy age ages aged year years plus minus overall gdp cpi roi cagr ebitda eps spring summer autumn
     fall winter seit von bis depuis desde entre
 """
-_NOT_NAMES = STOP_WORDS | set(_COMMON_WORDS.split())
+_NOT_NAMES = STOP_WORDS | set(MONTHS) | set(_COMMON_WORDS.split())
 _COUNTED = re.compile(
     r" (?:(?:new|more|other|full-time) )?(?:[A-Za-z-]{2,}[^su\W]s|[Pp]eople|staff|men|women|children)\b"
     r"| ?[个家名位人次件项种台座所条款份]"
@@ -55,6 +57,8 @@ def is_name(figure: Figure, text: str, since_name: str | None, mentions: Callabl
     if is_joined(figure, text) or re.match(r"[A-Z]{1,2}(?![A-Za-z])|[a-z]+\d|\.x\b", after):
         return True
     counts = _COUNTED.match(after) and not _VERB.match(after)
+    if _RANK.search(before):
+        return False
     if label := _LABEL.search(before):
         is_small = figure.amounts[0].value < 100 or _LONG_LABEL.match(label[0])
         return label[0][:3].isupper() or bool(

@@ -15,6 +15,7 @@ _CLOSERS = {
     **dict.fromkeys("‘'‚", re.compile(r"(?<=\S)['’‘](?![a-zA-Z0-9À-ɏ])")),
     **{opener: re.compile(f"[{closer}]") for opener, closer in zip("„«»「『‹", ['“”"', *"»«」』›"], strict=True)},
 }
+_ELISION = re.compile(r"\s|\d\d(?:s|[.,;)]|$)")
 _GAP = re.compile(r"[a-zA-Z]{0,30}\[[^\[\]]{0,80}\][a-zA-Z]*|\.\s?\.\s?\.|…+")
 _NEGATION = {"not", "no", "never", "t", "nor", "cannot", "hardly", "不", "没", "未", "无", "非"}
 _SAYS = (
@@ -51,7 +52,7 @@ def quoted_spans(text: str) -> list[tuple[int, int]]:
         if opener not in _CLOSERS or opener in unclosed or not after:
             continue
         inside_word = before.isalnum() and before < "\u2e80"
-        if opener in "\"'‘‚" and (inside_word or (opener != '"' and (after.isspace() or after.isdigit()))):
+        if opener in "\"'‘‚" and (inside_word or (opener != '"' and _ELISION.match(text, position))):
             continue  # inches, an apostrophe, the '90s
         if closer := _CLOSERS[opener].search(text, position):
             spans.append((position, closer.start()))
@@ -80,7 +81,8 @@ def quotations(statement: Inline, is_block_quote: bool) -> Iterator[Quotation]:
             continue
         said = _SAID_BEFORE.search(prose, max(start - 60, 0), start - 1) or _SAID_AFTER.match(prose, end + 1)
         tokens = _WORD.findall(text)
-        length = sum(0.4 if token >= "\u2e80" else 1 for token in tokens)
+        unspaced = sum(token >= "\u2e80" for token in tokens)
+        length = 0.4 * unspaced + min(len(tokens) - unspaced, len(text.split()) if not unspaced else len(tokens))
         is_title = all(token[0].isupper() or token.isdigit() or token in _MINOR for token in tokens)
         if tokens and (said or length > 3.3):
             yield Quotation(text, is_title and not (said and length > 3 and text.endswith((".", "!"))))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
-from flowrun.evidence.audit.quotations import words
+from flowrun.evidence.audit.quotations import wording
 from flowrun.evidence.audit.support import Support
 from flowrun.evidence.source import Passage
 
 _PLACEHOLDER = re.compile(r"(?:[\w-]+\.)*(?:localhost|127\.0\.0\.1|0\.0\.0\.0|example\.(?:com|org|net))(?:[:/]|$)")
-_MAX_READ = 200  # the most places that one look-up reads
+_MAX_MENTIONS = 200
 
 
 class Sources:
@@ -36,19 +36,16 @@ class Sources:
         return address in self._addresses or bool(_PLACEHOLDER.match(address)) or address.lower() in self._lowered
 
     def names(self, title: str, cited: Sequence[Support]) -> bool:
-        """Whether the cited sources have the title's words, or any source has them in a row."""
-        read = {passage.id for one in cited for passage in self.by_source[one.passage.source_id][:_MAX_READ]}
-        missing = {word for word in words(title) if len(word) > 3}
-        spare = len(missing) // 4  # a subtitle or a place that the source leaves out
-        for support in (*cited, *(self[passage] for passage in sorted(read))):
-            missing -= {word for word in missing if word in support.wording or word in support.labels.lower()}
-            if len(missing) <= spare:
-                return True
-        return title.lower().strip(" .,") in self._lowered
+        """Whether the sources have each part of a title: they often give a subtitle apart from it."""
+        parts = re.split(r"[:,()]| [-–—] ", title.replace("’", "'"))
+        return all(
+            any(wording(part) in support.wording for support in cited) or part.strip(" .").lower() in self._lowered
+            for part in [part for part in parts if len(part.split()) > 1] or parts
+        )
 
     def mentions(self, number: str) -> list[str]:
         """The words that precede a number in the request and the sources."""
-        before = (self._text[max(at - 24, 0) : at] for at in self._numbers.get(number, [])[:_MAX_READ])
+        before = (self._text[max(at - 24, 0) : at] for at in self._numbers.get(number, [])[:_MAX_MENTIONS])
         return [re.split(r"[^A-Za-z0-9&+/#]", text)[-1] for text in before]
 
     @cached_property
@@ -76,7 +73,7 @@ class Sources:
 
     @cached_property
     def _lowered(self) -> str:
-        return self._text.lower()
+        return self._text.lower().replace("’", "'")
 
 
 def _address(link: str) -> str:

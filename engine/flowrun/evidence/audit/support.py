@@ -89,7 +89,7 @@ def stated(text: str) -> list[Figure]:
         if figure.form == "digits" and (parts := re.match(r"(\d+) (\d{3})\b", figure.text)):
             unit = figure.amounts[0].unit
             figure = replace(figure, amounts=(*figure.amounts, Amount(float(parts[1])), Amount(float(parts[2]), unit)))
-        if not (figure.form == "digits" and figure.is_bare and is_joined(figure, text)):
+        if not (figure.text.isdigit() and figure.form == "digits" and is_joined(figure, text)):
             found.append(figure)
     return found
 
@@ -160,6 +160,8 @@ def _is_same(claim: Figure, amount: Amount, source: Figure, given: Amount) -> bo
         return True
     if source.form == "year" or source.form == "loose" or (claim.form == "year" and amount.value % 100):
         return False
+    if source.bound in ("over", "under") and given.value < 100:
+        return False  # a threshold: "under 18" is not "under 20"
     return rounds(given.value, amount, claim.bound or ("about" if claim.form == "fraction" else ""))
 
 
@@ -173,4 +175,4 @@ def rounds(exact: float, shown: Amount, bound: str) -> bool:
     if bound == "about":
         slack = min(shown.step / 2, shown.value / 5) if shown.scale == 1 else 0
         return abs(exact - shown.value) <= max(slack, min(step / 2, shown.value / 10)) * (1 + 1e-9)
-    return 0 <= (exact - shown.value) * (1 if bound == "over" else -1) <= min(step, shown.value / 4)
+    return 0 <= (exact - shown.value) * (1 if bound == "over" else -1) < min(step, shown.value / 4)
