@@ -4,6 +4,7 @@ from flowrun.models.errors import ModelError, ModelHalt, OverBudget
 from flowrun.models.hub import Models
 from flowrun.models.providers import Choice, Provider
 from flowrun.models.request import (
+    LEFT_OUT,
     PASSAGE_FORMAT,
     Allowance,
     Item,
@@ -18,6 +19,7 @@ from flowrun.models.request import (
 )
 
 __all__ = [
+    "LEFT_OUT",
     "PASSAGE_FORMAT",
     "Allowance",
     "Choice",

@@ -11,12 +11,11 @@ from flowrun.models.errors import ModelError, OverBudget
 from flowrun.models.material import estimate, fences, fewest_tokens, pack
 from flowrun.models.prices import Price
 from flowrun.models.profile import Profile
-from flowrun.models.request import Allowance, Request, Usage
+from flowrun.models.request import LEFT_OUT, Allowance, Request, Usage
 from flowrun.models.shape import Shape
 
 DEFAULT_REPLY = 4096
 LEAST_REPLY = 200
-LEFT_OUT = "Lower-ranked material was left out to fit {}."
 _REASONING_ROOM = {"low": 4096, "medium": 8192, "high": 16384}
 _TEMPLATE = 48  # what a chat template may add, such as a system prompt of its own
 _PER_TURN = 16

@@ -7,6 +7,8 @@ Reasoning = Literal["none", "low", "medium", "high"]
 
 # In a reply schema, a string of this `format` may only be the id of a passage that the model was shown.
 PASSAGE_FORMAT = "passage-id"
+# The warning of a reply to a request that was not shown whole.
+LEFT_OUT = "Lower-ranked material was left out to fit {}."
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The node types, a module for each family."""
 
-from flowrun.nodes import agents, control, data, files, people
+from flowrun.nodes import agents, control, data, files, people, reports, research
 
 FAMILIES = {
     "Control": control.NODE_TYPES,
     "Data": data.NODE_TYPES,
     "Models and tools": agents.NODE_TYPES,
+    "Evidence": research.NODE_TYPES,
+    "Reports": reports.NODE_TYPES,
     "People": people.NODE_TYPES,
     "Files": files.NODE_TYPES,
 }

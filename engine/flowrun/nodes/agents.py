@@ -75,7 +75,7 @@ async def use_model(
     choice = await choose_model(step, provider, model)
     if choice is None:
         return without_model(step)
-    step.scope.context = {**step.scope.context, "model": choice, "reasoning": reasoning}
+    step.scope.context = {**step.scope.context, "model": choice} | ({"reasoning": reasoning} if reasoning else {})
     return asdict(choice)
 
 
@@ -102,7 +102,10 @@ async def llm_call(
         return without_model(step)
     messages = (_opening(step, prompt, evidence, notes),)
     request = Request(messages, system, schema, (), temperature, top_k, seed, reasoning, max_tokens)
-    return _outputs(choice, await ask_model(step, choice, request))
+    reply = await ask_model(step, choice, request)
+    if reply.tool_calls:
+        raise NodeError(f"the model called the tool {reply.tool_calls[0].name!r} instead of answering, and has none")
+    return _outputs(choice, reply)
 
 
 @node_type(

@@ -8,6 +8,7 @@ from flowrun.errors import UsageError
 from flowrun.evidence.source import Passage
 from flowrun.flow.declare import Exit
 from flowrun.models import (
+    LEFT_OUT,
     Allowance,
     Choice,
     Item,
@@ -76,6 +77,19 @@ def show_texts(name: str, texts: Sequence[str]) -> Material:
 
 
 async def ask_model(step: Step, choice: Choice, request: Request) -> Reply:
+    return _reply(await _call(step, choice, request, is_vital=True))
+
+
+async def try_model(step: Step, choice: Choice, request: Request, loss: str) -> Reply | None:
+    """For a call that the node can do without. Its failure is recorded, so a resumed run does without it too."""
+    result = await _call(step, choice, request, is_vital=False)
+    if "error" in result:
+        await step.warn(f"{step.origin}: a model call failed: {result['error']}", loss)
+        return None
+    return _reply(result)
+
+
+async def _call(step: Step, choice: Choice, request: Request, is_vital: bool) -> dict[str, Any]:
     if request.reasoning is None:
         request = replace(request, reasoning=step.scope.context.get("reasoning"))
 
@@ -84,14 +98,25 @@ async def ask_model(step: Step, choice: Choice, request: Request) -> Reply:
             try:
                 return asdict(await step.use(ModelAccess).complete(step, choice, request, Allowance(*allowance)))
             except (ModelError, ModelHalt) as error:
-                if error.usage.input_tokens:  # a failed call is not recorded, but what it cost is
+                if error.usage.input_tokens:  # a failed call will be made again, but what it cost still counts
                     label = f"a failed call to {choice.model}"
                     await step.record(Entry("", "loss", step.origin, label, "", None, usage=asdict(error.usage)))
-                raise
+                if is_vital or isinstance(error, ModelHalt):
+                    raise
+                return {"error": str(error), "warnings": []}
 
-    result = await step.effect("model", _for_journal(choice, request), call, label=choice.model, reusable=True)
+    recorded = _for_journal(choice, request)
+    result: dict[str, Any] = await step.effect("model", recorded, call, label=choice.model, reusable=True)
     for warning in result["warnings"]:
-        await step.warn(f"{step.origin}: {warning}", "cut_to_fit")
+        await step.warn(f"{step.origin}: {warning}", "cut_to_fit" if is_about_fitting(warning) else "mended_replies")
+    return result
+
+
+def is_about_fitting(warning: str) -> bool:
+    return warning.startswith(LEFT_OUT.partition("{")[0])
+
+
+def _reply(result: dict[str, Any]) -> Reply:
     calls = tuple(ToolCall(**call) for call in result["tool_calls"])
     return Reply(**{**result, "tool_calls": calls, "usage": Usage(**result["usage"])})
 

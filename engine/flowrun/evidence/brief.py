@@ -1,0 +1,96 @@
+"""The evidence brief: excerpts, word for word, as sections of a report."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from flowrun.evidence.audit import escape
+from flowrun.evidence.report import label
+from flowrun.evidence.retrieval import Excerpt, extract
+from flowrun.evidence.source import Passage
+
+# Every question has this many excerpts before any has more.
+_LEADING = 3
+_ITEM = re.compile(r" *(-|\d{1,3}\.) ")
+
+
+def quote_answers(
+    questions: Sequence[Mapping[str, Any]], passages: Sequence[Passage], limit: int, labels: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """A passage that answers several questions is quoted once, under the one that ranks it highest."""
+    extracts = [extract(each["question"], each["queries"], passages, 2 * limit) for each in questions]
+    ranked = sorted((rank, number) for number, each in enumerate(extracts) for rank in range(len(each.excerpts)))
+    chosen: list[list[Excerpt]] = [[] for _ in questions]
+    quoted: set[str] = set()
+    for rank, number in ranked:
+        excerpt = extracts[number].excerpts[rank]
+        # Each question keeps its best answer, even if another has it too: else it would read as unanswered.
+        if (rank == 0 or excerpt.passage.id not in quoted) and len(chosen[number]) < limit:
+            quoted.add(excerpt.passage.id)
+            chosen[number].append(excerpt)
+    leading = _LEADING if len(questions) > 1 else limit
+    sections, further = [], []
+    for each, excerpts, found in zip(questions, chosen, extracts, strict=True):
+        heading = escape(each["question"])
+        sections.append(_section(heading, excerpts[:leading], found.missing, labels))
+        if excerpts[leading:]:
+            further.append(_section(f"{label(labels, 'further')} {heading}", excerpts[leading:], [], labels))
+    return sections + further
+
+
+def _section(heading: str, excerpts: list[Excerpt], missing: list[str], labels: Mapping[str, Any]) -> dict[str, Any]:
+    blocks = [block for excerpt in excerpts for block in (_quotation(excerpt), _attribution(excerpt.passage))]
+    if not excerpts:
+        blocks.append(label(labels, "not_found"))
+    if missing:
+        blocks.append(f"{label(labels, 'missing_words')} {escape(', '.join(missing))}")
+    claims = [
+        {"claim": each.text, "status": "quoted", "passages": [each.passage.id], "span": [each.start, each.end]}
+        for each in excerpts
+    ]
+    return {"heading": heading, "text": "\n\n".join(blocks), "claims": claims}
+
+
+def _attribution(passage: Passage) -> str:
+    innermost = passage.span.heading.rpartition(" › ")[2]
+    parts = dict.fromkeys(filter(None, (passage.title, innermost, passage.span.place)))
+    return f"— {escape(', '.join(parts))} [{passage.id}]"
+
+
+def _quotation(excerpt: Excerpt) -> str:
+    lines = [line for line in excerpt.text.splitlines() if line.strip()]
+    blocks: list[str] = []
+    for shape, run in groupby(
+        lines, lambda line: "row" if line.startswith("|") else "item" if _ITEM.match(line) else ""
+    ):
+        if shape == "row":
+            blocks.append("\n".join(_table(list(run), excerpt, is_first=not blocks)))
+        elif shape == "item":
+            blocks.append("\n".join(_item(line) for line in run))
+        else:
+            blocks += map(escape, run)
+    return "\n".join(f"> {line}".rstrip() for line in "\n\n".join(blocks).splitlines())
+
+
+def _item(line: str) -> str:
+    marker = _ITEM.match(line)
+    assert marker
+    return f"{marker[1]} {escape(line[marker.end() :])}"
+
+
+def _table(rows: list[str], excerpt: Excerpt, is_first: bool) -> Iterator[str]:
+    """Rows that start inside a table get its header back."""
+    passage = excerpt.passage
+    above = passage.text[: excerpt.start - passage.span.start].splitlines() if is_first else []
+    earlier = [list(run) for is_row, run in groupby(above, lambda line: line.startswith("|")) if is_row]
+    continues = bool(above) and above[-1].startswith("|")
+    opens_passage = is_first and all(line.startswith("|") for line in above)
+    header = passage.span.table_header if opens_passage else ""
+    header = header or (earlier[-1][0] if continues else "")
+    cells = [re.split(r"(?<!\\)\|", row.strip().strip("|")) for row in filter(None, (header, *rows))]
+    width = max(map(len, cells))
+    for number, row in enumerate(cells):
+        yield "| " + " | ".join(escape(cell.replace("\\|", "|")) for cell in row + [""] * (width - len(row))) + " |"
+        if number == 0:
+            yield "|" + " --- |" * width
