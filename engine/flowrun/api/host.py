@@ -30,7 +30,7 @@ from flowrun.tools.web import Web
 from flowrun.workers import Workers
 
 DEFAULT_SEARCH = ("ddgs",)
-_FORMATS: tuple[Format, ...] = ("pdf", "docx")
+FORMATS: tuple[Format, ...] = ("pdf", "docx")
 
 
 def needs_of(program: Program) -> set[str]:
@@ -155,7 +155,7 @@ class Host:
         """The renderers take a second to import, which they can do while the run waits for other things."""
         if "pdf" in needs and (problem := pdf_problem()):
             events.emit("notice", f"No PDF can be written: {problem}. `flowrun export RUN` can add it afterwards.")
-        for kind in _FORMATS:
+        for kind in FORMATS:
             if kind in needs and kind not in self._warming:
                 self._warming[kind] = asyncio.create_task(prepare(kind, self.workers))
 

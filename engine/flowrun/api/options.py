@@ -87,7 +87,7 @@ def find_node(program: Program, name: str) -> str:
     exact = [each for each in known if each in (name, f"{program.root.id}/{name}")]
     found = exact or [each for each in known if each.endswith(f"/{name}")]
     if len(found) > 1:
-        raise UsageError(f'--review: "{name}" could be {" or ".join(found)}; give it in full')
+        raise UsageError(f'"{name}" could be {" or ".join(found)}; give it in full')
     if not found:
-        raise UsageError(f'--review: no node "{name}"; {suggest(name, [*program.root.nodes, *known])}')
+        raise UsageError(f'no node "{name}"; {suggest(name, [*program.root.nodes, *known])}')
     return found[0]

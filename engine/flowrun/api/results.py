@@ -21,6 +21,7 @@ class Result:
     bad_usage: bool  # whether the error is one of input or settings
     question: dict[str, Any] | None  # what a waiting run asks: prompt, and choices or the value under review
     files: list[Path]
+    unwritten: list[str]  # why each file that could not be made was not
     warnings: list[str]
     sources: int
     usage: Spending
@@ -47,6 +48,7 @@ class Result:
             bad_usage=outcome.get("bad_usage", False),
             question=outcome.get("question"),
             files=[Path(record.options["out"], name) for name in files],
+            unwritten=[file["warnings"][0] for file in results("file") if "error" in file],
             warnings=list(dict.fromkeys(warning["text"] for warning in results("warning", "failure"))),
             sources=len({call["source"]["id"] for call in results("tool") if call["source"]}),
             usage=usage,

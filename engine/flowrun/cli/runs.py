@@ -3,12 +3,13 @@
 import sys
 from dataclasses import asdict
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from flowrun.cli.terminal import parse_json, short, show, show_json, show_table, tell, with_engine
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import FlowrunError, UsageError, suggest
 
 if TYPE_CHECKING:
     from flowrun import Engine, Result, Run
@@ -139,4 +140,24 @@ def replay(run: str, out: str) -> None:
     sys.exit(conclude(with_engine(lambda engine: engine.replay(run, out))))
 
 
-COMMANDS = [runs, show_run, resume, replay]
+@click.command()
+@click.argument("source", metavar="RUN|FILE.md")
+@click.option("--out", type=Path, metavar="DIR", help="The folder to write into.")
+def export(source: str, out: Path | None) -> None:
+    """Write a run's files again, or convert Markdown to PDF and DOCX."""
+    if source.isalnum():
+        result = with_engine(lambda engine: engine.export(source, out))
+        files, warnings, failures = result.files, list[str](), [*filter(None, [result.error]), *result.unwritten]
+    else:
+        from flowrun.api.reports import convert
+
+        files, warnings, failures = with_engine(lambda engine: convert(engine, Path(source), out))
+    for path in files:
+        show(short(path))
+    for warning in warnings:
+        tell(f"warning: {warning}", fg="yellow")
+    if failures:
+        raise FlowrunError("\n".join(failures))
+
+
+COMMANDS = [runs, show_run, resume, replay, export]
