@@ -45,6 +45,11 @@ class Settings(BaseSettings):
 
     tools: Names | None = None
 
+    token: SecretStr | None = None
+    slots: int = Field(256, ge=1)  # how many queued runs one process runs at a time
+    database_url: SecretStr | None = None
+    temporal_address: str = ""
+
     @classmethod
     def settings_customise_sources(
         cls,

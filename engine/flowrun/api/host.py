@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flowrun.api.catalog import installed_tools
-from flowrun.api.options import Options, absolute, check_writable, find_node
+from flowrun.api.options import Options, check_writable
 from flowrun.errors import UsageError, suggest
 from flowrun.evidence.retrieval import Library
 from flowrun.evidence.source import Source
@@ -67,8 +67,16 @@ class Host:
             self._libraries[tuple(docs)] = Library([Path(path) for path in docs], index, self.workers)
         return self._libraries[tuple(docs)]
 
-    async def settle(self, options: Options, program: Program, given: dict[str, Any]) -> None:
-        """Fill in what the user left open, from the settings and from the runs that the options name."""
+    async def settle(self, options: Options, program: Program) -> None:
+        """Make the cheap checks that come before anything is spent; for a new run, fill in what is left open."""
+        is_new, options.settled = not options.settled, True
+        if is_new:
+            await self._fill_in(options, program)
+        await self._check(options, program)
+        if is_new and options.docs:
+            options.skipped = (await self.library(options.docs).refresh()).skipped
+
+    async def _fill_in(self, options: Options, program: Program) -> None:
         settings, needs = self.settings, needs_of(program)
         if options.reuse:
             options.reuse = (await self.store.run(options.reuse)).id
@@ -81,30 +89,20 @@ class Host:
         # Documents may be private, so with them the web is used only if this very run asks for it.
         if not (options.search or options.docs or options.from_run) and "web" in needs:
             options.search = settings.search or DEFAULT_SEARCH
-        options.docs, options.out = [absolute(path) for path in options.docs], absolute(options.out)
         options.allow_domains = options.allow_domains or settings.allow_domains
         options.block_domains = [*settings.block_domains, *options.block_domains]
-        options.since, options.until = (
-            options.since or str(settings.since or ""),
-            options.until or str(settings.until or ""),
-        )
-        options.review = [find_node(program, name) for name in options.review]
-        if "model" in needs:
-            named = {name: value.strip() for name, value in given.items() if isinstance(value, str)}
-            choice = self.choose(named.get("provider") or options.provider, named.get("model") or options.model)
-            options.provider, options.model = (choice.provider, choice.model) if choice else ("", "")
-            options.named_models = [value for name, value in named.items() if name.endswith("model") and value]
-        else:
-            options.provider = options.model = ""
+        options.since = options.since or str(settings.since or "")
+        options.until = options.until or str(settings.until or "")
+        choice = self.choose(options.provider, options.model) if "model" in needs else None
+        options.provider, options.model = (choice.provider, choice.model) if choice else ("", "")
 
     def choose(self, provider: str, model: str) -> Choice | None:
         return self.models.choose(provider, model)
 
-    async def check(self, options: Options, program: Program) -> None:
-        """The cheap checks that come before anything is spent."""
+    async def _check(self, options: Options, program: Program) -> None:
         _ = options.filters, self.tools
         options.search = self.web.check(options.search)
-        if "out" in needs_of(program):
+        if options.out and "out" in needs_of(program):
             check_writable(Path(options.out))
         if options.model:
             choice = Choice(options.provider, options.model)
@@ -136,16 +134,23 @@ class Host:
             RunRecord: record,
             ModelAccess: self.model_access(options),
             Toolbox: Toolbox(self.tools, reach, Snapshots(snapshots_in(entries)), given),
-            OutputFolder: OutputFolder(Path(options.out)),
+            OutputFolder: OutputFolder(options.out),
             Workers: self.workers,
         }
         name, model = f"{record.flow}@{record.version}", options.model
         events.emit(
-            "started", name, resumed=not lease or lease.fence > 1, model=model, docs=options.docs, search=options.search
+            "started",
+            name,
+            resumed=bool(entries or options.answers),
+            model=model,
+            docs=options.docs,
+            search=options.search,
         )
         self._warm_up(needs_of(program), events)
         budget = Budget(journal, options.max_tokens, options.max_cost)
-        return Attempt(program, journal, events, budget, self.sandbox, services, review=frozenset(options.review))
+        return Attempt(
+            program, journal, events, budget, self.sandbox, services, options.answers, frozenset(options.review)
+        )
 
     async def _sources_of(self, run_id: str) -> dict[str, tuple[Source, str, str]]:
         read, names = snapshots_in(await self.store.entries(run_id)), Snapshots()

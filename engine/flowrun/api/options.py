@@ -3,21 +3,24 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
 from flowrun.errors import UsageError, suggest
 from flowrun.flow.model import Program
+from flowrun.store import RunRecord
 from flowrun.tools.web import Filters
+
+_OWN = {"own": True}
 
 
 @dataclass
 class Options:
     docs: Sequence[str] = ()
     search: Sequence[str] = ()
-    out: str = "."
+    out: str = "."  # blank for a queued run, whose files stay in the store
     allow_domains: Sequence[str] = ()
     block_domains: Sequence[str] = ()
     since: str = ""
@@ -30,9 +33,12 @@ class Options:
     from_run: str = ""  # a run whose sources can be searched and cited
     review: Sequence[str] = ()  # nodes to pause after
     entry: str = ""  # the flow to start, in a bundle with several entry points
-    # Worked out when the run is made:
-    named_models: Sequence[str] = field(default=(), metadata={"own": True})
-    skipped: Sequence[str] = field(default=(), metadata={"own": True})
+    # The engine's own:
+    settled: bool = field(default=False, metadata=_OWN)  # whether the host has filled in what the user left open
+    named_models: Sequence[str] = field(default=(), metadata=_OWN)
+    skipped: Sequence[str] = field(default=(), metadata=_OWN)  # the documents that could not be read
+    answers: dict[str, Any] = field(default_factory=dict, metadata=_OWN)  # by the place that asked
+    retry: str = field(default="", metadata=_OWN)  # see `first_late_setback`
 
     @classmethod
     def given(cls, **options: Any) -> Self:
@@ -50,7 +56,22 @@ class Options:
                 values[name] = value if name.startswith("max_") else str(value)
             if name.startswith("max_") and not (isinstance(value, int | float) and 0 < value < float("inf")):
                 raise UsageError(f"--{name.replace('_', '-')} must be a number above 0")
-        return cls(**values)
+        chosen = cls(**values)
+        chosen.docs, chosen.out = [_absolute(path) for path in chosen.docs], _absolute(chosen.out)
+        return chosen
+
+    def changed(self, **options: Any) -> Self:
+        given = self.given(**options)
+        return replace(self, **{name: getattr(given, name) for name, value in options.items() if value is not None})
+
+    def take_models_from(self, inputs: dict[str, Any]) -> None:
+        """Inputs called provider, model or …_model are how a user names models to a flow."""
+        named = {name: value.strip() for name, value in inputs.items() if isinstance(value, str)}
+        self.provider, self.model = named.get("provider") or self.provider, named.get("model") or self.model
+        self.named_models = [value for name, value in named.items() if name.endswith("_model") and value]
+
+    def put_in(self, record: RunRecord) -> RunRecord:
+        return replace(record, options=asdict(self))
 
     @property
     def filters(self) -> Filters:
@@ -64,7 +85,7 @@ def _day(text: str) -> date | None:
         raise UsageError(f'"{text}" is not a date; write it as 2026-01-31') from None
 
 
-def absolute(path: str) -> str:
+def _absolute(path: str) -> str:
     if not path.strip():
         raise UsageError("a path is empty; is a shell variable not set?")
     return os.path.abspath(Path(path).expanduser())  # noqa: PTH100 (a link keeps the name that the user knows it by)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from flowrun.errors import FlowrunError
 from flowrun.run.journal import Spending, spending
 from flowrun.store import Entry, RunRecord
+from flowrun.store.records import GOING
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Result:
     run_id: str
     flow: str  # ID@VERSION
     bundle_sha256: str
-    status: str  # running, waiting, interrupted, cancelled, failed or completed
+    status: str  # queued, running, waiting, paused, interrupted, cancelled, failed or completed
     inputs: dict[str, Any]
     outputs: dict[str, Any]
     error: str
@@ -30,7 +31,7 @@ class Result:
 
     @classmethod
     def of(cls, record: RunRecord, entries: list[Entry]) -> Self:
-        outcome = {} if record.status in ("running", "interrupted") else record.outcome
+        outcome = {} if record.status in GOING else record.outcome
         usage, by_node = spending(entries)
 
         def results(*kinds: str) -> list[dict[str, Any]]:

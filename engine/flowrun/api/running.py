@@ -1,7 +1,6 @@
 """A run while this process holds it."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -27,7 +26,6 @@ class Run:
     def __init__(self, record: RunRecord, attempt: Attempt) -> None:
         self.id = record.id
         self._record, self._attempt = record, attempt
-        self._stopped_as: Status = "interrupted"
         self._work = asyncio.create_task(self._interpret())
         self.ended = asyncio.create_task(self._conclude())
 
@@ -38,9 +36,8 @@ class Run:
         """Wait until the run completes, fails, is stopped, or needs an answer."""
         return await asyncio.shield(self.ended)
 
-    async def stop(self, status: Status = "interrupted") -> Result:
+    async def stop(self) -> Result:
         """Stop at once. What is in the journal stays, so the run can be resumed."""
-        self._stopped_as = status
         self._work.cancel()
         return await self.result()
 
@@ -58,7 +55,9 @@ class Run:
             if journal.lease:
                 await journal.store.release(journal.lease, status, outcome)
         except StoreError as error:
-            status, outcome = "failed", {"error": outcome.get("error") or str(error)}
+            outcome = {"error": outcome.get("error") or str(error)}
+        if "error" in outcome:
+            status = "failed"
         self._attempt.events.emit("ended", outcome.get("error", ""), status=status)
         return Result.of(replace(self._record, status=status, outcome=outcome), journal.entries)
 
@@ -66,10 +65,12 @@ class Run:
         try:
             await self._keep_lease()
             if self._work.cancelled():
-                return self._stopped_as, {}
+                return "interrupted", {}
             return "completed", {"outputs": self._work.result()}
         except Waiting as waiting:
             return "waiting", {"question": waiting.question}
+        except StoreError as error:  # nothing is wrong with the run, so a queue will take it up again
+            return "interrupted", {"error": str(error)}
         except FlowrunError as error:
             kinds = {"bad_usage": isinstance(error, UsageError), "step_failed": isinstance(error, NodeError)}
             return "failed", {"error": str(error), **kinds}
@@ -86,5 +87,4 @@ class Run:
                     await journal.store.renew(journal.lease)
         finally:
             self._work.cancel()
-            with contextlib.suppress(BaseException):
-                await asyncio.wait([self._work])
+            await asyncio.wait([self._work])

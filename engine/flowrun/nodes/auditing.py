@@ -151,7 +151,7 @@ class _Draft:
         for statement, text in changes.items():
             reason = "; ".join(self._problems(statement)) or "it rested on sentences that failed"
             self.failed.append(self._record(statement, "revised" if text else "rejected") | {"reason": reason})
-        self.markdown = edit(self.markdown, changes) if changes else self.markdown
+        self.markdown = edit(self.markdown, changes, self.verdicts) if changes else self.markdown
 
     async def _judge(self) -> None:
         if not self.auditor.judge:

@@ -40,19 +40,14 @@ _WRITTEN = {
 
 @dataclass(frozen=True)
 class OutputFolder:
-    path: Path
-
-    def resolve(self, name: str) -> Path:
-        try:
-            path = self.path / check_name(name)
-        except BadFile as error:
-            raise NodeError(str(error)) from None
-        if not path.parent.resolve().is_relative_to(self.path.resolve()):
-            raise NodeError(f"{name} would lead out of the output folder through a link")
-        return path
+    path: str  # blank if the run's files are only stored
 
     async def put(self, name: str, data: bytes, replaceable: set[str]) -> None:
-        path = self.resolve(name)
+        if not self.path:
+            return
+        path = Path(self.path, name)
+        if not path.parent.resolve().is_relative_to(Path(self.path).resolve()):
+            raise NodeError(f"{name} would lead out of the output folder through a link")
         try:
             await asyncio.to_thread(publish, path, data, replaceable)
         except FileExistsError:
@@ -71,7 +66,10 @@ async def save(
     If one that is not `vital` cannot be made, the result has its `error`, and `flowrun export` will try again.
     """
     folder, journal = step.use(OutputFolder), step.attempt.journal
-    name = folder.resolve(name).relative_to(folder.path).as_posix()
+    try:
+        name = check_name(name)
+    except BadFile as error:
+        raise NodeError(str(error)) from None
 
     async def write() -> Written:
         try:

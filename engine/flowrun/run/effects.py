@@ -35,8 +35,8 @@ class Effects:
     ) -> Any:
         """The recorded result for this place; or else `perform()`'s, recorded before it is returned.
 
-        In a result that is an object, "usage" is what a model call used, and "error" marks a failure that the run
-        outlived. A `reusable` effect may be answered from an earlier run; a `local` one is done afresh in a replay.
+        An "error" in the result marks a failure that the run outlived, and a model's "usage" is what it used.
+        A `reusable` effect may be answered from an earlier run; a `local` one is done afresh in a replay.
         """
         journal, place = self.attempt.journal, f"{self.place}:{kind}#{self._ordinal(kind)}"
         request = plain(request)[0]
@@ -47,7 +47,8 @@ class Effects:
             result = earlier.result if earlier else await perform()
             entry = Entry(place, kind, self.origin, label + " (reused)" * bool(earlier), request_hash, result)
             if isinstance(result, dict) and kind != "answer":
-                entry.usage, entry.setback = None if earlier else result.get("usage"), bool(result.get("error"))
+                entry.usage = result.get("usage") if kind == "model" and not earlier else None
+                entry.setback = bool(result.get("error"))
             entry.seconds = round(time.monotonic() - started, 3)
             await self.record(entry, request)
         elif entry is None or entry.request_hash != request_hash:

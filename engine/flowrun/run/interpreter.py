@@ -199,6 +199,7 @@ async def run_chain(attempt: Attempt, scope: Scope, node_id: str | None) -> None
         step = Step(attempt, scope, f"{scope.place}{node_id}" + (f"#{visit}" if visit > 1 else ""), node)
         if node.stage:
             attempt.events.emit("stage", node.stage, node=step.origin, passes=scope.passes)
+            await step.note("stage", {"stage": node.stage, "passes": list(scope.passes)}, label=node.stage)
         if attempt.events.watched:
             attempt.events.emit("node", node=step.origin, place=step.place)
         taken = await (_execute_guarded(step) if "error" in node.exits else step.execute())

@@ -51,13 +51,16 @@ def spending(entries: Iterable[Entry]) -> tuple[Spending, dict[str, Spending]]:
     return total, by_node
 
 
-def first_late_setback(entries: list[Entry], kept_kinds: tuple[str, ...], of_kind: str = "") -> int | None:
-    """Where to go back to, so that what failed is tried again and no effect of the kept kinds is lost."""
-    first = None
-    for entry in reversed(entries):
-        if entry.setback and not entry.superseded and of_kind in ("", entry.kind):
+def first_late_setback(entries: list[Entry], retry: str) -> int | None:
+    """Where to go back to, so that what failed is tried again and no paid call or person's answer is lost.
+
+    `retry` is "steps" for any failure, "files" for the files that could not be made, or blank for none.
+    """
+    kept, first = ("model", "answer", "tool" if retry == "files" else "file"), None
+    for entry in reversed([each for each in entries if not each.superseded] if retry else []):
+        if entry.setback and (retry == "steps" or entry.kind == "file"):
             first = entry.seq
-        elif entry.kind in kept_kinds and not entry.superseded:
+        elif entry.kind in kept:
             break
     return first
 

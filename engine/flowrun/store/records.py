@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Status = Literal["running", "interrupted", "waiting", "completed", "failed", "cancelled"]
+Status = Literal["queued", "running", "interrupted", "waiting", "paused", "completed", "failed", "cancelled"]
+# An accepted run in one of these states will go on without anyone's help.
+GOING: tuple[Status, ...] = ("queued", "running", "interrupted")
 
 
 @dataclass(slots=True)

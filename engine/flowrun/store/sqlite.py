@@ -21,10 +21,12 @@ MIGRATIONS = [
     CREATE TABLE runs (
         id TEXT PRIMARY KEY, flow TEXT NOT NULL, version TEXT NOT NULL, bundle_sha256 TEXT NOT NULL,
         title TEXT NOT NULL, status TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL,
-        fence INTEGER NOT NULL, holder TEXT NOT NULL, held_until REAL NOT NULL,
+        fence INTEGER NOT NULL, holder TEXT NOT NULL, held_until REAL NOT NULL, accepted INTEGER NOT NULL,
         inputs TEXT NOT NULL, options TEXT NOT NULL, outcome TEXT NOT NULL
     );
     CREATE INDEX runs_by_age ON runs (created);
+    CREATE INDEX accepted_runs ON runs (accepted, status);
+    CREATE TABLE claims (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE TABLE journal (
         run_id TEXT NOT NULL, seq INTEGER NOT NULL, place TEXT NOT NULL, kind TEXT NOT NULL, node TEXT NOT NULL,
         label TEXT NOT NULL, request_hash TEXT NOT NULL, at REAL NOT NULL, seconds REAL NOT NULL, usage TEXT,

@@ -4,25 +4,31 @@ import json
 import os
 import socket
 import time
-from pathlib import Path
+from collections.abc import Collection
 from sqlite3 import Connection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flowrun.errors import UsageError
 from flowrun.store import blobs
-from flowrun.store.records import Entry, Lease, RunRecord, Status
+from flowrun.store.records import GOING, Entry, Lease, RunRecord, Status
 from flowrun.store.sqlite import Database, StoreError
 
-__all__ = ["LEASE_SECONDS", "Store", "StoreError"]
+if TYPE_CHECKING:
+    from flowrun.settings import Settings
 
 LEASE_SECONDS = 30
 _SUMMARY = "id, flow, version, bundle_sha256, title, status, created, updated, holder, held_until"
+_IS_ACCEPTED = f"accepted = 1 AND status IN {GOING}"
 _ENTRY = "place, kind, node, label, request_hash, result, at, seconds, usage, setback, superseded, seq"
 
 
+class RunBusy(UsageError):
+    """Another process holds the run, or has just changed it."""
+
+
 class Store:
-    def __init__(self, home: Path) -> None:
-        self._database = Database(home.expanduser() / "store.db")
+    def __init__(self, settings: "Settings") -> None:
+        self._database = Database(settings.home.expanduser() / "store.db")
         self._holder = f"{socket.gethostname()}:{os.getpid()}"
 
     async def aclose(self) -> None:
@@ -52,16 +58,45 @@ class Store:
         query = "SELECT id, version, sha256 FROM bundles"
         return await self._database.read(lambda connection: connection.execute(query).fetchall())
 
+    async def claim(self, key: str, value: str, replacing: str | None = None) -> str:
+        """Bind a key to a value, unless it has one other than `replacing`. Returns the value that it then has."""
+
+        def work(connection: Connection) -> str:
+            query = "INSERT INTO claims VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = ? WHERE claims.value = ?"
+            connection.execute(query, (key, value, value, replacing))
+            return str(connection.execute("SELECT value FROM claims WHERE key = ?", (key,)).fetchone()[0])
+
+        return await self._database.write(work)
+
     async def create_run(self, run: RunRecord, bundle: bytes) -> Lease:
+        """The lease is good only if the run is not queued. A queued run whose id exists is left as it is."""
+        is_queued = run.status == "queued"
+
         def work(connection: Connection) -> None:
             blobs.put_blob(connection, bundle)
             summary = (run.id, run.flow, run.version, run.bundle_sha256, run.title, run.status, run.created)
-            held = (run.updated, 1, self._holder, time.time() + LEASE_SECONDS)
+            held = (run.updated, 1, self._holder, 0 if is_queued else time.time() + LEASE_SECONDS, int(is_queued))
             details = (blobs.dump(connection, value) for value in (run.inputs, run.options, run.outcome))
-            connection.execute(f"INSERT INTO runs VALUES ({', '.join('?' * 14)})", (*summary, *held, *details))
+            query = f"INSERT INTO runs VALUES ({', '.join('?' * 15)}) {'ON CONFLICT DO NOTHING' * is_queued}"
+            connection.execute(query, (*summary, *held, *details))
 
         await self._database.write(work)
         return Lease(run.id, 1)
+
+    async def unattended(self) -> list[str]:
+        """The accepted runs that are going, and that no process holds. The oldest come first."""
+        query = f"SELECT id, holder, held_until FROM runs WHERE {_IS_ACCEPTED} ORDER BY created"
+        rows = await self._database.read(lambda connection: connection.execute(query).fetchall())
+        return [run_id for run_id, holder, held_until in rows if not _is_held(holder, held_until)]
+
+    async def count_going(self) -> int:
+        query = f"SELECT count(*) FROM runs WHERE {_IS_ACCEPTED}"
+        return int(await self._database.read(lambda connection: connection.execute(query).fetchone()[0]))
+
+    async def is_going(self, run_id: str) -> bool:
+        query = f"SELECT {_IS_ACCEPTED}, holder, held_until FROM runs WHERE id = ?"
+        accepted, *held = await self._database.read(lambda connection: connection.execute(query, (run_id,)).fetchone())
+        return bool(accepted) or _is_held(*held)
 
     async def runs(self, limit: int, offset: int = 0) -> list[RunRecord]:
         """The newest runs first, without their inputs, options and outcomes."""
@@ -90,17 +125,49 @@ class Store:
             status = "interrupted"
         return RunRecord(run_id, flow, version, sha256, title, status, created, updated, *details)
 
-    async def acquire(self, run_id: str, options: dict[str, Any]) -> Lease:
+    async def acquire(self, run: RunRecord, force: bool = False) -> Lease:
+        """Take a run, and store its options. With `force`, even from a process that still holds it."""
+        return await self._hand_over(run, "running", force)
+
+    async def enqueue(self, run: RunRecord) -> None:
+        await self._hand_over(run, "queued", force=False)
+
+    async def _hand_over(self, run: RunRecord, status: Status, force: bool) -> Lease:
         def work(connection: Connection) -> Lease:
-            query = "SELECT fence, holder, held_until FROM runs WHERE id = ?"
-            fence, holder, held_until = connection.execute(query, (run_id,)).fetchone()
-            if _is_held(holder, held_until):
-                raise UsageError(f"run {run_id} is being run by process {holder}; wait for it, or stop it first")
-            connection.execute(
-                "UPDATE runs SET status = 'running', fence = ?, holder = ?, held_until = ?, options = ? WHERE id = ?",
-                (fence + 1, self._holder, time.time() + LEASE_SECONDS, blobs.dump(connection, options), run_id),
+            query = "SELECT fence, holder, held_until, status, accepted FROM runs WHERE id = ?"
+            fence, holder, held_until, now, accepted = connection.execute(query, (run.id,)).fetchone()
+            if _is_held(holder, held_until) and not force:
+                raise RunBusy(f"run {run.id} is being run by process {holder}; wait for it, or stop it first")
+            if now != run.status and not {now, run.status} <= {*GOING}:
+                raise RunBusy(f"run {run.id} has just become {now}")
+            is_queued = status == "queued"
+            held = (
+                fence + 1,
+                self._holder,
+                0 if is_queued else time.time() + LEASE_SECONDS,
+                int(accepted or is_queued),
             )
-            return Lease(run_id, fence + 1)
+            connection.execute(
+                "UPDATE runs SET fence = ?, holder = ?, held_until = ?, accepted = ?, status = ?, options = ? "
+                "WHERE id = ?",
+                (*held, status, blobs.dump(connection, run.options), run.id),
+            )
+            return Lease(run.id, fence + 1)
+
+        return await self._database.write(work)
+
+    async def stop(
+        self, run_id: str, status: Status, only_if: Collection[Status], outcome: dict[str, Any] | None = None
+    ) -> bool:
+        """Set a run's status from outside, shutting out its holder. False if it is in none of those states."""
+
+        def work(connection: Connection) -> bool:
+            query = (
+                "UPDATE runs SET status = ?, outcome = ?, updated = ?, fence = fence + 1, held_until = 0 "
+                f"WHERE id = ? AND status IN ({', '.join('?' * len(only_if))})"
+            )
+            changes = (status, blobs.dump(connection, outcome or {}), time.time())
+            return connection.execute(query, (*changes, run_id, *only_if)).rowcount > 0
 
         return await self._database.write(work)
 
@@ -165,7 +232,7 @@ class Store:
 
 def _check_fence(connection: Connection, lease: Lease) -> None:
     if connection.execute("SELECT fence FROM runs WHERE id = ?", (lease.run_id,)).fetchone()[0] != lease.fence:
-        raise StoreError(f"another process has taken over run {lease.run_id}, so this one has stopped")
+        raise StoreError(f"run {lease.run_id} was stopped or taken over by another process")
 
 
 def _is_held(holder: str, held_until: float) -> bool:
