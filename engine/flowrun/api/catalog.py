@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from flowrun.bundle import Bundle, pack_source
+from flowrun.bundle import Bundle, pack_source, unpack_bundle
 from flowrun.errors import UsageError
 from flowrun.flow.declare import NodeType
 from flowrun.flow.files import Files, Where
@@ -30,8 +30,11 @@ def _with_plugins(own: list[T], group: str, kind: type[T]) -> dict[str, T]:
             added = point.load()
         except Exception as error:
             raise UsageError(f"the plug-in {point.value} cannot be loaded ({error}); mend or uninstall it") from error
-        if not isinstance(added, kind) or added.name in found:
-            raise UsageError(f"the plug-in {point.value} must be a {kind.__name__} with a name of its own")
+        if not isinstance(added, kind):
+            decorator = "tool" if kind is Tool else "node_type"
+            raise UsageError(f"the plug-in {point.value} must be a function declared with @flowrun.{decorator}(…)")
+        if added.name in found:
+            raise UsageError(f'the plug-in {point.value} takes the name "{added.name}", which is in use; rename it')
         found[added.name] = added
     return found
 
@@ -66,3 +69,12 @@ def load_path(path: Path, entry: str = "") -> Loaded:
     if path.is_dir():
         raise UsageError(f"{path} is a folder; name the flow's .json file in it")
     return Loaded(*pack_source(path, catalog()))
+
+
+def unpack(bundle: Bundle, folder: Path) -> Path:
+    """Write a bundle's source, and the schema that editors complete from. Returns the file to run."""
+    from flowrun.api.reference import SCHEMA_FILE, flow_schema
+
+    schema = flow_schema(catalog().node_types.values(), installed_tools().values())
+    # One that is there already may be the user's own, or another version's.
+    return unpack_bundle(bundle, folder, {} if (folder / SCHEMA_FILE).exists() else {SCHEMA_FILE: schema.encode()})

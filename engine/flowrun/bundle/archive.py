@@ -5,10 +5,12 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 
 from flowrun.flow.files import MAX_TOTAL_BYTES, BadFile, HiddenFile, check_name
 
 MAX_ENTRIES = 2000
+MAX_NAME = 240
 MAX_BYTES = MAX_TOTAL_BYTES + 2**20
 
 
@@ -39,6 +41,8 @@ def read_archive(data: bytes) -> dict[str, bytes]:
 def _read_entries(archive: zipfile.ZipFile, entries: list[zipfile.ZipInfo]) -> dict[str, bytes]:
     files, folded = {}, set()
     for entry in entries:
+        if len(entry.orig_filename) > MAX_NAME:
+            raise BadFile(f"the name {entry.orig_filename[:40]!r}… is over {MAX_NAME} characters long")
         try:
             name = check_name(entry.orig_filename)
         except HiddenFile:  # such as a file manager leaves; no flow can name one
@@ -53,4 +57,7 @@ def _read_entries(archive: zipfile.ZipFile, entries: list[zipfile.ZipInfo]) -> d
         with archive.open(entry) as file:
             # A size is given so that an entry that lies about its own is not inflated whole.
             files[name] = file.read(entry.file_size + 1)
+    for name in files:
+        if clash := next((folder for folder in PurePosixPath(name).parents if str(folder).casefold() in folded), None):
+            raise BadFile(f"{clash} stands in it both as a file and as a folder")
     return files

@@ -1,6 +1,5 @@
 """A bundle: its manifest, its checks, and how a flow's source becomes one."""
 
-import contextlib
 import hashlib
 import json
 import re
@@ -10,15 +9,17 @@ from pathlib import Path
 from typing import Any, Self
 
 from flowrun.bundle.archive import MAX_BYTES, read_archive, write_archive
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.flow.compact import ID
-from flowrun.flow.files import BadFile, Files, decode
+from flowrun.flow.files import BadFile, Files, MissingFile, decode
+from flowrun.flow.hints import suggest
 from flowrun.flow.load import load_program
-from flowrun.flow.model import Catalog, Program
+from flowrun.flow.model import Catalog, Flow, Program
 
 FORMAT = "2"
 MANIFEST = "manifest.json"
 SOURCE = "flows/"
+MAX_MANIFEST_BYTES = 2**20
 
 
 def sha256_of(data: bytes) -> str:
@@ -79,7 +80,16 @@ class Bundle:
                 raise BadFile(f"the manifest does not list it; {suggest(name, self.flows)}")
             return self.flows[name].removeprefix(prefix)
 
-        return load_program(files, file_of(flow_id or entries[0]), file_of, catalog)
+        program = load_program(files, file_of(flow_id or entries[0]), file_of, catalog)
+        if self.format == FORMAT and not flow_id and (meant := _name_of(program.root)) != (self.id, self.version):
+            raise UsageError(f"{self.name} is not a usable bundle: the flow in it is {'@'.join(meant)}; pack it again")
+        return program
+
+
+def _name_of(flow: Flow) -> tuple[str, str]:
+    """An editor's flow may have any text as its id."""
+    bundle_id = flow.id if re.fullmatch(ID, flow.id) else re.sub(r"[^A-Za-z0-9_-]", "-", flow.id).strip("_-")[:100]
+    return bundle_id or "flow", flow.version
 
 
 def contract_file(flow_id: str) -> str:
@@ -91,13 +101,18 @@ def pack_source(path: Path, catalog: Catalog) -> tuple[Bundle, Program]:
     files = Files.in_folder(path.parent)
     program = load_program(files, path.name, lambda name: f"{name}.json", catalog)
     root = program.root
-    with contextlib.suppress(BadFile):
-        files.text(contract_file(root.id))
+    try:
+        if re.fullmatch(ID, root.id):
+            files.text(contract_file(root.id))
+    except MissingFile:
+        pass
+    except BadFile as error:
+        raise UsageError(f"the contract of {path} cannot be packed: {error}") from None
     packed = {SOURCE + name: text.encode() for name, text in files.texts.items()}
     entrypoint = {"flow_id": root.id, "name": root.id, "description": root.description, "interfaces": root.interfaces}
     manifest = {
         "bundle_format_version": FORMAT,
-        "bundle_id": re.sub(r"[^A-Za-z0-9_-]", "-", root.id).strip("_-")[:100] or "flow",
+        "bundle_id": _name_of(root)[0],
         "bundle_version": root.version,
         "entrypoints": [entrypoint],
         "default_entrypoint": root.id,
@@ -123,7 +138,8 @@ def _read_manifest(files: dict[str, bytes]) -> dict[str, Any]:
     if not isinstance(flows, dict) or not all(isinstance(file, str) and file in files for file in flows.values()):
         raise BadFile('its "flows" must give, for each flow, a file that is in the bundle')
     entrypoints = [_snake_case(entry) for entry in entrypoints] if isinstance(entrypoints, list) else []
-    if not entrypoints or not all(entry.get("flow_id") in list(flows) for entry in entrypoints):
+    ids = [entry.get("flow_id") for entry in entrypoints]
+    if not ids or not all(isinstance(flow_id, str) and flow_id in flows for flow_id in ids):
         raise BadFile('its "entrypoints" must each have the flow_id of one of its flows')
     if version == FORMAT:
         _check_hashes(files, manifest.get("files"))
@@ -142,6 +158,8 @@ def _read_manifest(files: dict[str, bytes]) -> dict[str, Any]:
 def _parse_manifest(files: dict[str, bytes]) -> dict[str, Any]:
     if MANIFEST not in files:
         raise BadFile(f"it has no {MANIFEST} at its top")
+    if len(files[MANIFEST]) > MAX_MANIFEST_BYTES:
+        raise BadFile(f"its {MANIFEST} is over the limit of 1 MB")
     try:
         return _snake_case(json.loads(decode(MANIFEST, files[MANIFEST])))
     except (ValueError, RecursionError) as error:
@@ -162,3 +180,5 @@ def _check_hashes(files: dict[str, bytes], listed: Any) -> None:
             raise BadFile(
                 f"{name} {change} since it was packed; unpack the original, edit that, and pack a new version"
             )
+        if not name.startswith(SOURCE):  # it could stand in for a file of the same name that a reader has looked at
+            raise BadFile(f"{name} is outside {SOURCE}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from flowrun.bundle.bundle import MANIFEST, SOURCE, Bundle
 from flowrun.disk import publish
 from flowrun.errors import UsageError, suggest
+from flowrun.flow.files import BadFile, check_name
 from flowrun.store import Store
 
 _IN_WHEEL = Path(__file__).parent / "shipped"
@@ -60,6 +61,8 @@ class Shelf:
         found = [listing for listing in listings if name in (listing.id, listing.name)]
         if not found and re.fullmatch(r"(sha256:)?[0-9a-f]{12,64}", name.lower()):
             found = [listing for listing in listings if listing.sha256.startswith(name.lower().removeprefix("sha256:"))]
+            if len({listing.sha256 for listing in found}) > 1:
+                raise UsageError(f"{name} starts the sha256 of several bundles; give more digits")
         if not found:
             known = [listing.name if "@" in name else listing.id for listing in listings]
             raise UsageError(f'no flow "{name}"; {suggest(name, known)}')
@@ -102,16 +105,22 @@ def save_bundle(bundle: Bundle, folder: Path) -> Path:
 
 def unpack_bundle(bundle: Bundle, folder: Path, extras: dict[str, bytes]) -> Path:
     """Write a bundle's source, over no file that differs. Returns the file of its entry point."""
-    names = {file: f"{flow_id}.json" for flow_id, file in bundle.flows.items() if bundle.format == "1"}
+    try:
+        # From source, a subflow is found by its id.
+        names = {file: check_name(f"{name}.json") for name, file in bundle.flows.items() if bundle.format == "1"}
+    except BadFile as error:
+        raise UsageError(f"{bundle.name} cannot be unpacked: {error}") from None
     files = {
         names.get(name, name.removeprefix(SOURCE)): data for name, data in bundle.files.items() if name != MANIFEST
     }
     targets = {folder / name: data for name, data in (extras | files).items()}
+    if len(files) < len(bundle.files) - 1:
+        raise UsageError(f"{bundle.name} cannot be unpacked: two of its files would get the same name")
     try:
         for path, data in targets.items():
             if not path.resolve().is_relative_to(folder.resolve()):
                 raise UsageError(f"{path} would lead out of {folder}; unpack into an empty folder")
-            if path.exists() and path.read_bytes() != data:
+            if path.exists() and not (path.is_file() and path.read_bytes() == data):
                 raise UsageError(f"{path} exists and differs, so nothing was written; unpack into an empty folder")
         for path, data in targets.items():
             publish(path, data)

@@ -2,21 +2,21 @@
 
 import keyword
 import re
-from collections.abc import Collection, Iterable
-from itertools import pairwise
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from flowrun.errors import suggest
 from flowrun.flow.data import json_type, preview
-from flowrun.flow.declare import NO_TYPE
-from flowrun.flow.expressions import parse_text
-from flowrun.flow.files import MAX_NESTING, BadFile, Files, Unparsed, Where, check_name
+from flowrun.flow.declare import NO_TYPE, NODE_KEYS, NodeType
+from flowrun.flow.edges import Wiring
+from flowrun.flow.expressions import UNREAD
+from flowrun.flow.files import Files, Unparsed, Where
+from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import END, Catalog, Flow, Node, Requirement
+from flowrun.flow.pins import ValueReader
 from flowrun.flow.schemas import schema_fault, violations
-from flowrun.flow.values import Array, Literal, Object, Template, Value
+from flowrun.flow.values import Literal, Object, Value
 
 MAX_NODES = 20_000
-MAX_VALUES = 1_000_000
 
 # The keys of a flow: their JSON types, and what they are for.
 FLOW_KEYS = {
@@ -33,17 +33,26 @@ FLOW_KEYS = {
     "edges": ("array", 'The order: "a -> b -> c", or "a.exit -> b". Without edges, nodes run as written.'),
     "outputs": ("object", "What the flow returns."),
 }
-NODE_KEYS = {
-    "id": "The name that edges and expressions call it by.",
-    "type": "The node type.",
-    "stage": "A word for this part of the run, which progress events carry.",
-    "description": "A note for readers.",
-}
 ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}"
+NAME = r"[A-Za-z][A-Za-z0-9_]{0,99}"
 VERSION = r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}(-[0-9A-Za-z.-]{1,40})?"
 _RESERVED = frozenset({END, "vars", "true", "false", "null"})
-# Stands for a value whose fault is already noted, so that no second fault follows from it.
-UNREAD = Template(())
+# Other flow languages' words for our keys and node types.
+_SYNONYMS = {
+    **dict.fromkeys(("steps", "tasks"), "nodes"),
+    "name": "id",
+    "variables": "vars",
+    **dict.fromkeys(("inputs", "args", "arguments", "params"), "with"),
+    **dict.fromkeys(("for", "foreach", "for_each"), "loop"),
+    **dict.fromkeys(("llm", "chat"), "llm_call"),
+    **dict.fromkeys(("python", "script"), "code"),
+}
+
+
+def _meant(name: str, known: Collection[str]) -> tuple[str | None, str]:
+    """What was probably meant, and the remedy that says so."""
+    meant = _SYNONYMS[name] if _SYNONYMS.get(name) in known else guess(name, known)
+    return meant, f'did you mean "{meant}"?' if meant else suggest(name, known)
 
 
 class CompactReader:
@@ -51,16 +60,18 @@ class CompactReader:
 
     def __init__(self, where: Where, files: Files, catalog: Catalog) -> None:
         self.where, self.files, self.catalog, self.fault = where, files, catalog, files.fault
-        self.known: Collection[str] = ()
-        self.values_left = MAX_VALUES
+        self.values = ValueReader(files)
+        # Names that a fault touches, of which no more is to be said.
+        self.in_doubt: set[str] = set()
+        self.unplaced: set[str] = set()  # nodes that an edge at fault may have been meant for
 
     def read(self, document: dict[str, Any]) -> Flow:
         where, top = self.where, self._top_level(document)
-        inputs = self._inputs(top.get("inputs", {}))
+        inputs, variables = self._inputs(top.get("inputs", {})), self._variables(top.get("vars", {}))
         declared = self._declared_nodes(top.get("nodes", []), inputs)
-        self.known = inputs
+        self.values.known = dict.fromkeys([*inputs, *sorted(self.in_doubt)])
         requirements = tuple(self._requirements(top.get("requires", [])))
-        self.known = {*inputs, *declared, "vars"}
+        self.values.known = dict.fromkeys([*self.values.known, *declared, "vars", *_dotted(variables, declared)])
         nodes = {name: self._node(name, data, place) for name, (data, place) in declared.items()}
         self._wire(nodes, top.get("edges"))
         outputs = {name: self.value(data, where / "outputs" / name) for name, data in top.get("outputs", {}).items()}
@@ -74,28 +85,40 @@ class CompactReader:
             inputs=inputs,
             required=tuple(name for name, schema in inputs.items() if "default" not in schema),
             requirements=requirements,
-            variables={name: self._data(data, where / "vars" / name) for name, data in top.get("vars", {}).items()},
+            variables=variables,
             version=top.get("version", "0.0.0"),
             description=top.get("description", ""),
             interfaces=self._names(top, "interfaces"),
             tools=self._names(top, "tools") if "tools" in top else None,
         )
 
+    def value(self, data: Any, where: Where, templates: bool = True) -> Value:
+        return self.values.value(data, where, templates)
+
     def _top_level(self, document: dict[str, Any]) -> dict[str, Any]:
-        top = {}
+        top, mistyped = {}, set()
         for key, data in document.items():
+            meant: str | None = key
             if key not in FLOW_KEYS:
-                self.fault(self.where / key, f'a flow has no key "{key}"; {suggest(key, FLOW_KEYS)}')
-            elif json_type(data) != FLOW_KEYS[key][0]:
-                self.fault(self.where / key, f'"{key}" must be a JSON {FLOW_KEYS[key][0]}, not {preview(data)}')
+                meant, remedy = _meant(key, FLOW_KEYS)
+                self.fault(self.where / key, f'a flow has no key "{key}"; {remedy}')
+                if meant and meant not in document:
+                    self.files.alias(self.where.file, meant, key)
+            if meant is None or (meant != key and meant in document):
+                continue
+            if json_type(data) == FLOW_KEYS[meant][0]:
+                top[meant] = data
             else:
-                top[key] = data
-        if not re.fullmatch(ID, top.get("id", "")):
+                mistyped.add(meant)
+                self.fault(self.where / key, f'"{key}" must be a JSON {FLOW_KEYS[meant][0]}, not {preview(data, 60)}')
+        if "id" not in mistyped and not re.fullmatch(ID, top.get("id", "")):
             self.fault(self.where / "id", 'a flow needs an "id" of letters, digits, _ and -, such as "my-flow"')
         if not re.fullmatch(VERSION, top.get("version", "0.0.0")):
             self.fault(self.where / "version", 'write the version as three numbers, such as "1.0.0" or "1.0.0-rc.1"')
-        if "nodes" not in document:
+        if "nodes" not in top and "nodes" not in mistyped:
             self.fault(self.where, 'a flow needs "nodes", a list of its steps')
+        if "nodes" not in top or mistyped & {"inputs", "vars", "edges"}:
+            raise Unparsed  # whatever reads them would seem at fault too
         return top
 
     def _names(self, top: dict[str, Any], key: str) -> tuple[str, ...]:
@@ -105,147 +128,119 @@ class CompactReader:
         return tuple(name for name in names if isinstance(name, str))
 
     def _check_name(self, name: str, where: Where) -> None:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        if not re.fullmatch(NAME, name):
             self.fault(where, f'expressions could not read "{name}"; use a letter, then letters, digits and _')
+            self.in_doubt.update(re.findall(r"\w+", name))
         elif keyword.iskeyword(name) or name in _RESERVED:
             self.fault(where, f'"{name}" is a reserved word; choose another name')
+            self.in_doubt.add(name)
 
     def _inputs(self, declared: dict[str, Any]) -> dict[str, Any]:
         inputs = {}
         for name, data in declared.items():
             where = self.where / "inputs" / name
             self._check_name(name, where)
-            schema = self._data(data, where)
-            if problem := schema_fault(schema) if isinstance(schema, dict) else "it must be an object":
-                self.fault(where, f'this is not a JSON Schema, such as {{"type": "string"}}: {problem}')
+            schema = self.values.data(data, where)
+            if schema is UNREAD:
+                schema = {"default": None}
+            elif problem := schema_fault(None if isinstance(schema, bool) else schema):
+                self.fault(where, f"this is not a JSON Schema: {problem}")
                 schema = {"default": None}
             elif schema.get("default") is not None and (problems := violations(schema["default"], schema)):
                 self.fault(where / "default", f"the default does not fit the input: {problems[0]}")
             inputs[name] = schema
         return inputs
 
+    def _variables(self, declared: dict[str, Any]) -> dict[str, Any]:
+        for name, data in declared.items():
+            if isinstance(data, str) and "{{" in data:
+                self.fault(self.where / "vars" / name, "a first value cannot be an expression; use a set_var node")
+        return {name: self.values.data(data, self.where / "vars" / name) for name, data in declared.items()}
+
     def _requirements(self, declared: list[Any]) -> list[Requirement]:
         requirements = []
         for index, data in enumerate(declared):
             where = self.where / "requires" / index
             if isinstance(data, dict) and data.keys() == {"that", "else"} and isinstance(data["else"], str):
-                requirements.append(Requirement(self.value(data["that"], where / "that"), data["else"]))
+                condition = self.values.condition(self.value(data["that"], where / "that"), where / "that")
+                requirements.append(Requirement(condition, data["else"]))
             else:
                 self.fault(where, 'write a requirement as {"that": "{{ condition }}", "else": "the message"}')
         return requirements
 
     def _declared_nodes(self, nodes: list[Any], inputs: Collection[str]) -> dict[str, tuple[dict[str, Any], Where]]:
         if len(nodes) > MAX_NODES:
-            self.fault(self.where / "nodes", f"a flow may have {MAX_NODES:,} nodes; split it into subflows")
-            raise Unparsed
-        declared = {}
+            self.files.stop(self.where / "nodes", f"a flow may have {MAX_NODES:,} nodes; split it into subflows")
+        declared: dict[str, tuple[dict[str, Any], Where]] = {}
         for index, data in enumerate(nodes):
             where = self.where / "nodes" / index
+            if isinstance(data, dict) and "id" not in data and isinstance(data.get("name"), str):
+                self.fault(where / "name", 'a node is named by its "id"; change this key')
+                data = {"id" if key == "name" else key: item for key, item in data.items()}
             if not isinstance(data, dict) or not isinstance(name := data.get("id"), str):
-                self.fault(where, 'a node is an object with an "id" and a "type"')
-            elif name in declared or name in inputs:
+                self.fault(where, 'write a node as an object, such as {"id": "greet", "type": "say", …}')
+                continue
+            self._check_name(name, where / "id")
+            if name in declared or name in inputs:
                 other = "an input" if name in inputs else "an earlier node"
                 self.fault(where / "id", f'"{name}" is already the name of {other}; choose another')
-            else:
-                self._check_name(name, where / "id")
-                declared[name] = data, where
+                self.in_doubt.add(name)
+            declared.setdefault(name, (data, where))
         return declared
 
+    def _type(self, name: str, data: dict[str, Any], where: Where) -> NodeType:
+        types, type_name = self.catalog.node_types, data.get("type")
+        if isinstance(type_name, str) and type_name in types:
+            return types[type_name]
+        if not isinstance(type_name, str):
+            self.fault(where / "type", f'"{name}" needs a "type"; {suggest("", types)}')
+        elif type_name in self.catalog.tools:
+            remedy = f'write "type": "call_tool", "tool": "{type_name}"'
+            self.fault(where / "type", f'"{type_name}" is a tool, and no node type; {remedy}')
+        else:
+            self.fault(where / "type", f'no node type "{type_name}"; {_meant(type_name, types)[1]}')
+        return NO_TYPE
+
     def _node(self, name: str, data: dict[str, Any], where: Where) -> Node:
-        types, type_name = self.catalog.node_types, str(data.get("type", ""))
-        kind = types.get(type_name, NO_TYPE)
-        if kind is NO_TYPE:
-            lack = f'no node type "{type_name}"' if type_name else f'"{name}" needs a "type"'
-            self.fault(where / "type", f"{lack}; {suggest(type_name, types)}")
+        kind = self._type(name, data, where)
         node = Node(name, kind, where, stage=str(data.get("stage", "")), description=str(data.get("description", "")))
-        misspelt = False
+        missing = [pin for pin in kind.pins.values() if pin.required and pin.name not in data]
         for key, item in data.items():
             if pin := kind.pins.get(key):
-                value = node.pins[key] = self.value(item, where / key, templates=pin.role != "code")
-                if isinstance(value, Literal) and (problem := pin.misfit(value.value)):
-                    hint = "; an expression goes in {{ }}" if isinstance(item, str) and "enum" not in pin.schema else ""
-                    self.fault(where / key, f'"{key}" {problem}{hint}')
-                    node.pins[key] = UNREAD
+                value = self.values.pin(pin, item, where / key, written_out=key == kind.exits_from)
+                if pin.required or value != Literal(None):
+                    node.pins[key] = value
+            elif key in ("stage", "description") and not isinstance(item, str):
+                self.fault(where / key, f'"{key}" must be a string, not {preview(item, 60)}')
             elif key not in NODE_KEYS and kind is not NO_TYPE:
-                misspelt = True
-                self.fault(where / key, f'{kind.name} has no pin "{key}"; {suggest(key, [*kind.pins, *NODE_KEYS])}')
-        for pin in kind.pins.values():
-            if pin.required and pin.name not in data and not misspelt:
+                meant, remedy = _meant(key, [each for each in (*kind.pins, *NODE_KEYS) if each not in data])
+                if meant is None and missing:
+                    meant = missing[0].name
+                    remedy = f'did you mean "{meant}"?'
+                self.fault(where / key, f'{kind.name} has no pin "{key}"; {remedy}')
+                if meant and meant in kind.pins:
+                    node.pins[meant] = UNREAD
+        for pin in missing:
+            if pin.name not in node.pins:
                 self.fault(where, f'"{name}" needs the pin "{pin.name}": {pin.description}')
+                node.pins[pin.name] = UNREAD
         return node
 
     def _wire(self, nodes: dict[str, Node], edges: list[Any] | None) -> None:
+        wiring = Wiring(nodes, self.files)
         if edges is None:
-            for before, after in pairwise(nodes.values()):
-                self._connect(before, "done", [after.id], before.where)
+            wiring.wire_as_written()
         for index, edge in enumerate(edges or ()):
-            where = self.where / "edges" / index
-            links = [link.strip() for link in edge.split("->")] if isinstance(edge, str) else []
-            if len(links) < 2 or "." in links[-1]:
-                self.fault(where, 'write an edge as "a -> b", or "a.exit -> b" to leave by a named exit')
-                continue
-            steps = [[name.strip() for name in link.partition(".")[0].split(",")] for link in links]
-            for position, names in enumerate(steps):
-                for name in names:
-                    if name not in nodes and (name != END or position < len(steps) - 1):
-                        self.fault(where, f'no node "{name}"; {suggest(name, nodes)}')
-            for link, (sources, targets) in zip(links, pairwise(steps), strict=False):
-                for source in filter(nodes.__contains__, sources):
-                    exit_name = link.partition(".")[2].strip() or "done"
-                    self._connect(nodes[source], exit_name, [name for name in targets if name in nodes], where)
+            wiring.wire(edge, self.where / "edges" / index)
+        self.unplaced = wiring.in_doubt
 
-    def _connect(self, node: Node, exit_name: str, targets: list[str], where: Where) -> None:
-        kind, body = node.type, node.type.body
-        exits = [*kind.exits, *([body.exit] if body else []), *(node.literal(kind.exits_from) or []), "error"]
-        wired = node.exits.setdefault(exit_name, [])
-        wired += [target for target in targets if target not in wired]
-        forks = body is not None and body.exit == exit_name and body.concurrent and not body.repeats
-        if kind is NO_TYPE:
-            return
-        if exit_name not in exits:
-            self.fault(where, f'"{node.id}" has no exit "{exit_name}"; {suggest(exit_name, exits)}')
-        elif len(wired) > 1 and not forks:
-            self.fault(where, f'{node.id}.{exit_name} already leads to "{wired[0]}"; to fork, use a parallel node')
 
-    def _data(self, data: Any, where: Where) -> Any:
-        value = self.value(data, where, templates=False)
-        return value.value if isinstance(value, Literal) else None
-
-    def value(self, data: Any, where: Where, templates: bool = True, depth: int = 0) -> Value:
-        self.values_left -= 1 + (len(data) // 200 if isinstance(data, str) else 0)
-        if self.values_left < 0 or depth > MAX_NESTING:
-            self.fault(where, "this grows without end once its files are brought in; does a $file include itself?")
-            raise Unparsed
-        if isinstance(data, str):
-            return parse_text(data, where, self.known, self.fault) if templates else Literal(data)
-        if isinstance(data, dict) and "$file" in data:
-            return self._include(data, where, templates, depth + 1)
-        if not isinstance(data, dict | list):
-            return Literal(data)
-        items: Iterable[tuple[Any, Any]] = data.items() if isinstance(data, dict) else enumerate(data)
-        values = {key: self.value(item, where / key, templates, depth + 1) for key, item in items}
-        literals = {key: value.value for key, value in values.items() if isinstance(value, Literal)}
-        if isinstance(data, list):
-            return Literal(list(literals.values())) if len(literals) == len(data) else Array(tuple(values.values()))
-        return Literal(literals) if len(literals) == len(data) else Object(values)
-
-    def _include(self, data: dict[str, Any], where: Where, templates: bool, depth: int) -> Value:
-        """A file reads as if it were written in place. Several are joined as paragraphs of one text."""
-        names = data["$file"] if isinstance(data["$file"], list) else [data["$file"]]
-        if len(data) > 1 or not names or not all(isinstance(name, str) for name in names):
-            self.fault(where, 'write {"$file": "prompts/name.md"}, or a list of such names, and no other key')
-            return UNREAD
-        parts: list[Value] = []
-        for name in names:
-            try:
-                if name.lower().endswith(".json"):
-                    content, place = self.files.json(name), Where(check_name(name))
-                else:
-                    content, place = self.files.text(name).rstrip(), Where(check_name(name), offset=0)
-            except BadFile as error:
-                self.fault(where / "$file", str(error))
-                return UNREAD
-            except Unparsed:
-                return UNREAD
-            parts += [Literal("\n\n"), self.value(content, place, templates, depth)]
-        return parts[1] if len(names) == 1 else Template(tuple(parts[1:]))
+def _dotted(variables: Collection[str], declared: Mapping[str, tuple[dict[str, Any], Where]]) -> list[str]:
+    """What people write without the name before the dot: variables, and what a loop gives its body."""
+    names = [f"vars.{name}" for name in variables]
+    for name, (data, _) in declared.items():
+        if "items" in data or "max" in data:
+            names += [f"{name}.index", f"{name}.item"]
+        elif "value" in data and isinstance(data.get("name"), str):
+            names.append(f"vars.{data['name']}")
+    return names

@@ -7,6 +7,7 @@ from flowrun.errors import NodeError
 
 MAX_VALUE_SIZE = 32 * 2**20
 MAX_DEPTH = 100
+MAX_INTEGER_BITS = 4096
 _ITEM_SIZE = 8
 
 
@@ -15,16 +16,17 @@ def plain(value: Any) -> tuple[Any, int]:
 
     A part that is shared is visited once and counted each time, so `s = [s, s]` forty times is refused at once.
     """
-    seen: dict[int, tuple[Any, int]] = {}
+    seen: dict[int, tuple[Any, int, int]] = {}
 
-    def visit(value: Any, depth: int) -> tuple[Any, int]:
+    def visit(value: Any, depth: int) -> tuple[Any, int, int]:
+        """Also gives how deep the value goes."""
         if isinstance(value, str):
-            return value, len(value) + _ITEM_SIZE
-        if value is None or (isinstance(value, int) and value.bit_length() < 4096):
-            return value, _ITEM_SIZE
-        if isinstance(value, float) and value - value == 0:
-            return value, _ITEM_SIZE
-        if id(value) in seen:
+            return value, len(value) + _ITEM_SIZE, 0
+        if value is None or (isinstance(value, float) and value - value == 0):
+            return value, _ITEM_SIZE, 0
+        if isinstance(value, int) and (bits := value.bit_length()) < MAX_INTEGER_BITS:
+            return value, _ITEM_SIZE + bits // 32 * 10, 0
+        if id(value) in seen and depth + seen[id(value)][2] <= MAX_DEPTH:
             return seen[id(value)]
         if not isinstance(value, dict | list | tuple | set | frozenset):
             kind = "a number this large" if isinstance(value, int | float) else f"a {type(value).__name__}"
@@ -35,16 +37,16 @@ def plain(value: Any) -> tuple[Any, int]:
         # A set's order would differ between processes, and with it the run.
         visited = [visit(item, depth + 1) for item in members]
         if isinstance(value, set | frozenset):
-            visited.sort(key=lambda pair: repr(pair[0]))
-        result: Any = [item for item, _ in visited]
-        size = _ITEM_SIZE + sum(size for _, size in visited)
+            visited.sort(key=lambda each: repr(each[0]))
+        result: Any = [item for item, _, _ in visited]
+        size = _ITEM_SIZE + sum(size for _, size, _ in visited)
         if isinstance(value, dict):
             result = dict(zip(map(as_text, value), result, strict=True))
             size += sum(map(len, result))
-        seen[id(value)] = result, check_size(size)
-        return result, size
+        seen[id(value)] = result, check_size(size), 1 + max((height for _, _, height in visited), default=0)
+        return seen[id(value)]
 
-    result, size = visit(value, 0)
+    result, size, _ = visit(value, 0)
     return result, check_size(size)
 
 

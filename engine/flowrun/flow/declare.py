@@ -11,8 +11,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from flowrun.errors import suggest
 from flowrun.flow.data import json_type, preview
+from flowrun.flow.hints import suggest
 
 if TYPE_CHECKING:
     from flowrun.flow.files import Where
@@ -25,6 +25,13 @@ Shape: TypeAlias = Mapping[str, "Shape"] | None
 # Evaluates a pin when the node asks, and as often.
 Lazy: TypeAlias = Callable[..., Awaitable[Any]]
 
+# The keys that every node may have, beside its pins.
+NODE_KEYS = {
+    "id": "The name that edges and expressions call it by.",
+    "type": "The node type.",
+    "stage": "A word for this part of the run, which progress events carry.",
+    "description": "A note for readers.",
+}
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 
 
@@ -60,12 +67,18 @@ class Pin:
         return None if value is None and not self.required else _misfit(value, self.schema)
 
 
+def with_article(type_name: str) -> str:
+    return f"{'an' if type_name[0] in 'aio' else 'a'} {type_name}"
+
+
 def _misfit(value: Any, schema: Schema) -> str | None:
     wanted, found = schema.get("type"), json_type(value)
     if "enum" in schema and value not in schema["enum"]:
         return f"cannot be {preview(value)}; {suggest(preview(value).strip(chr(34)), schema['enum'])}"
     if wanted and wanted != found and (wanted, found) != ("number", "integer"):
-        return f"must be {'an' if wanted[0] in 'aio' else 'a'} {wanted}, not {preview(value)}"
+        return f"must be {with_article(wanted)}, not {preview(value)}"
+    if found not in ("integer", "number", "array"):
+        return None
     if "minimum" in schema and value < schema["minimum"]:
         return f"must be at least {schema['minimum']}, not {value}"
     if "maximum" in schema and value > schema["maximum"]:
@@ -79,7 +92,8 @@ def _misfit(value: Any, schema: Schema) -> str | None:
 def _schema(annotation: Any) -> Schema:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (types.UnionType, typing.Union):
-        return _schema(arguments[0])
+        schemas = [_schema(argument) for argument in arguments if argument is not type(None)]
+        return schemas[0] if len(schemas) == 1 else {}
     if origin is typing.Literal:
         return {"enum": list(arguments)}
     if origin in (list, typing.get_origin(typing.Sequence[Any])):
@@ -153,7 +167,12 @@ def node_type(name: str, **declared: Any) -> Callable[[Run], NodeType]:
     """Declare a node type from `async def run(step, *, pins…)`; the keywords are those of `NodeType`."""
 
     def declare(run: Run) -> NodeType:
-        return NodeType(name, inspect.getdoc(run) or "", run, pins_of(run), **declared)
+        pins = pins_of(run)
+        if not inspect.iscoroutinefunction(run):
+            raise TypeError(f"the function of the node type {name} must be an `async def`")
+        if taken := [pin for pin in pins if pin in NODE_KEYS]:
+            raise TypeError(f'every node has the key "{taken[0]}", so {name} must call that pin something else')
+        return NodeType(name, inspect.getdoc(run) or "", run, pins, **declared)
 
     return declare
 

@@ -1,12 +1,14 @@
 """Parses the `{{ }}` in a flow's text: Python expressions, with dot access on objects."""
 
 import ast
+import keyword
+import re
 import warnings
 from collections.abc import Callable, Collection
-from dataclasses import replace
 
-from flowrun.errors import suggest
 from flowrun.flow.files import Where
+from flowrun.flow.hints import suggest
+from flowrun.flow.sandbox import TO_DATA
 from flowrun.flow.values import Expression, Literal, Read, Reference, Template, Value
 
 MAX_LENGTH = 4000
@@ -34,8 +36,23 @@ def flatten(lists):
 """,
     **{module: f"import {module}\n" for module in _MODULES},
 }
+# What people bring from other languages, and how it is said here.
+_FOREIGN = {
+    r"^\s*$": "it is empty",
+    r"&&|\|\||!(?!=)": "write and, or and not",
+    r"===|!==": "write == and !=",
+    r"\?.*:": "write `a if condition else b`",
+    r"(?<![=!<>])=(?!=)": "to compare, write ==",
+    rf"\.(?:{'|'.join(keyword.kwlist)})\b|\.\d": "read a key like this one with brackets: a['from'], a[0]",
+    r"[“”‘’]": "use straight quotes",
+}
+_SINGLE_BRACES = re.compile(r"(?<![\w\\/^}$])\$?\{ ?([A-Za-z][\w.]{0,200}) ?\}")
+_TEMPLATE_TAG = re.compile(r"\{%-? ?(?:for|if) ")
+_FOR_BRACES = 'for the braces themselves, write {{ "{{" }}'
 
 Report = Callable[[Where, str], None]
+# Stands for a value whose fault is already noted, so that no second fault follows from it.
+UNREAD = Template(())
 
 
 def parse_python(source: str, mode: str) -> ast.AST:
@@ -47,28 +64,45 @@ def parse_python(source: str, mode: str) -> ast.AST:
         raise SyntaxError("it is nested too deeply") from None
 
 
-def parse_text(text: str, where: Where, known: Collection[str], report: Report) -> Value:
-    """A text that is one expression keeps that expression's type; any other is a template."""
+def parse_text(
+    text: str, where: Where, known: Collection[str], report: Report, origin: Callable[[Where], str] = lambda _: ""
+) -> Value:
+    """A text that is one expression keeps that expression's type; any other is a template.
+
+    A `known` name with a dot, such as `vars.total`, serves only to help one who writes `total`.
+    """
+
+    def place(offset: int) -> Where:
+        return where if where.offset is None else Where(where.file, offset=offset)
+
+    def literal(start: int, end: int) -> Literal:
+        for match in _SINGLE_BRACES.finditer(text, start, end):
+            if match[1].partition(".")[0] in known:
+                report(place(match.start()), f"{match[0]} stays as it is; for its value, write {{{{ {match[1]} }}}}")
+        if tag := _TEMPLATE_TAG.search(text, start, end):
+            report(place(tag.start()), "there are no {% %} tags; use a comprehension or `a if b else c` in {{ }}")
+        return Literal(text[start:end])
+
     parts: list[Value] = []
     position = 0
     while (start := text.find("{{", position)) >= 0:
-        place = where if where.offset is None else replace(where, offset=start)
-        parts.append(Literal(text[position:start]))
-        value, position = _parse_braces(text, start, place, known, report)
+        parts.append(literal(position, start))
+        value, position = _parse_braces(text, start, place(start), known, report, origin(place(start)))
         parts.append(value)
-    if not parts:
-        return Literal(text)
-    if len(parts) == 2 and parts[0] == Literal("") and position == len(text):
-        return parts[1]
-    return Template((*parts, Literal(text[position:])))
+    parts.append(literal(position, len(text)))
+    if len(parts) == 1 or (len(parts) == 3 and parts[0] == parts[2] == Literal("")):
+        return parts[len(parts) // 2]
+    return Template(tuple(parts))
 
 
-def _parse_braces(text: str, start: int, where: Where, known: Collection[str], report: Report) -> tuple[Value, int]:
+def _parse_braces(
+    text: str, start: int, where: Where, known: Collection[str], report: Report, origin: str
+) -> tuple[Value, int]:
     """An expression may hold `}}` itself, so each closing is tried until one parses."""
     first = end = text.find("}}", start + 2)
     if first < 0:
-        report(where, 'this {{ is never closed; add }}, or write {{ "{{" }} for the braces themselves')
-        return Template(()), len(text)
+        report(where, f"this {{{{ is never closed; add }}}}, or {_FOR_BRACES}")
+        return UNREAD, len(text)
     problem = f"it is over {MAX_LENGTH} characters long; move it to a code node"
     for _ in range(16):
         if not 0 <= end < start + MAX_LENGTH:
@@ -76,25 +110,48 @@ def _parse_braces(text: str, start: int, where: Where, known: Collection[str], r
         source = text[start + 2 : end].strip()
         try:
             tree = parse_python(f"({source}\n)" if source else "", "eval")
-            return _compile(source, tree, where, known, report), end + 2
+            return _compile(source, tree, where, known, report, origin), end + 2
         except (SyntaxError, RecursionError) as error:
             if end == first:
-                problem = error.msg if isinstance(error, SyntaxError) else "it is nested too deeply"
-        end = text.find("}}", end + 1)
-    report(where, f"{text[start : first + 2][:80]} is not a Python expression: {problem}")
-    return Template(()), first + 2
+                problem = _explain(source, error.msg) if isinstance(error, SyntaxError) else "it is nested too deeply"
+        end = text.find("}}", end + 1, start + MAX_LENGTH + 2)
+    shown = " ".join(text[start : min(first + 2, start + 80)].split())
+    report(where, f"{shown} is not a Python expression: {problem}")
+    return UNREAD, first + 2
 
 
-def _compile(source: str, tree: ast.AST, where: Where, known: Collection[str], report: Report) -> Value:
+def _explain(source: str, problem: str) -> str:
+    if re.match(r'"[^"]*"\s*:', source):
+        return f"a JSON example needs only single braces; {_FOR_BRACES}"
+    code = re.sub(r"""'[^']*'|"[^"]*\"""", "''", source)
+    remedy = next((remedy for pattern, remedy in _FOREIGN.items() if re.search(pattern, code)), None)
+    return remedy if remedy and problem.startswith("invalid") else problem
+
+
+def _compile(source: str, tree: ast.AST, where: Where, known: Collection[str], report: Report, origin: str) -> Value:
     assert isinstance(tree, ast.Expression)
     if (path := _dotted(tree.body)) and path[0] in known:
-        return Reference(Read(path, where))
+        return Reference(Read(path, where), origin)
     rewriter = _Rewriter(known)
     code = ast.unparse(rewriter.visit(tree))
     for name in sorted(rewriter.unknown):
-        report(where, f'no input or node "{name}"; {suggest(name, known)}')
-    prelude = "".join(_HELPERS[name] for name in sorted(rewriter.helpers))
-    return Expression(source, prelude + code, tuple(Read(path, where) for path in rewriter.paths))
+        report(where, _unknown(name, source, known))
+    helpers = [_HELPERS[name] for name in sorted(rewriter.helpers)]
+    if not isinstance(tree.body, ast.Compare | ast.JoinedStr | ast.Constant):
+        helpers, code = [*helpers, TO_DATA], f"_data({code}, {{}})"
+    return Expression(source, "".join(helpers) + code, tuple(Read(path, where) for path in rewriter.paths), origin)
+
+
+def _unknown(name: str, source: str, known: Collection[str]) -> str:
+    if re.search(rf"\|\s*{name}\b", source):
+        return f'there are no filters such as "| {name}"; write Python: name.upper(), len(items), a or b'
+    if re.search(rf"\b{name}\(", source):
+        return f'no function "{name}"; {suggest(name, [*sorted(_BUILTINS), "bullets", "flatten"])}'
+    if (inner := re.search(rf"\b{name}\.(\w+)", source)) and inner[1] in known:
+        return f'no input or node "{name}"; write {inner[1]}, with nothing before it'
+    if meant := next((each for each in known if each.endswith(f".{name}")), None):
+        return f'no input or node "{name}"; did you mean "{meant}"?'
+    return f'no input or node "{name}"; {suggest(name, [each for each in known if "." not in each])}'
 
 
 def _dotted(node: ast.AST) -> tuple[str, ...] | None:
@@ -122,25 +179,30 @@ class _Rewriter(ast.NodeTransformer):
         self.helpers.add("_dot")
         return ast.Call(ast.Name("_dot"), [value, ast.Constant(key)], [])
 
+    def _read(self, path: tuple[str, ...]) -> ast.expr:
+        """A flow's names are kept apart from Python's, so that an input may be called `max` or `str`."""
+        self.paths[path] = None
+        value: ast.expr = ast.Subscript(ast.Name("_names"), ast.Constant(path[0]))
+        for key in path[1:]:
+            value = self._look_up(value, key)
+        return value
+
+    def _provided(self, node: ast.Name) -> ast.expr:
+        if node.id not in _BUILTINS:
+            (self.helpers if node.id in _HELPERS and node.id != "_dot" else self.unknown).add(node.id)
+        return node
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if self._is_flows(node.id):
-            self.paths[node.id,] = None
-        elif node.id in self.local or node.id in _BUILTINS:
-            pass
-        elif node.id in _CONSTANTS:
-            return ast.Constant(_CONSTANTS[node.id])
-        else:
-            (self.helpers if node.id in _HELPERS else self.unknown).add(node.id)
-        return node
+            return self._read((node.id,))
+        if node.id in self.local:
+            return node
+        return ast.Constant(_CONSTANTS[node.id]) if node.id in _CONSTANTS else self._provided(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         path = _dotted(node)
         if path and self._is_flows(path[0]):
-            self.paths[path] = None
-            value: ast.expr = ast.Name(path[0])
-            for key in path[1:]:
-                value = self._look_up(value, key)
-            return value
+            return self._read(path)
         node.value = self.visit(node.value)
         is_module = path and path[0] in _MODULES and path[0] not in self.local
         return node if is_module else self._look_up(node.value, node.attr)
@@ -148,6 +210,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.expr:
         if isinstance(node.func, ast.Attribute):
             node.func.value = self.visit(node.func.value)
+        elif isinstance(node.func, ast.Name) and node.func.id not in self.local:
+            node.func = self._provided(node.func)
         else:
             node.func = self.visit(node.func)
         node.args = [self.visit(argument) for argument in node.args]
@@ -156,6 +220,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         raise SyntaxError(":= is not supported; name the value with a define node")
+
+    def visit_Await(self, node: ast.Await | ast.Yield | ast.YieldFrom) -> ast.expr:
+        raise SyntaxError("await and yield are not supported")
+
+    visit_Yield = visit_YieldFrom = visit_Await
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
         outer = self.local

@@ -1,26 +1,39 @@
 """The files that a flow is made of, and places in them."""
 
+import glob
 import json
 import re
+import time
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
-from flowrun.errors import Fault, FlowrunError, suggest
+from flowrun.errors import Fault, FlowrunError, InvalidFlow
+from flowrun.flow.data import MAX_INTEGER_BITS
+from flowrun.flow.hints import suggest
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_TOTAL_BYTES = 64 * 2**20
 MAX_NESTING = 64
+MAX_VALUES = 1_000_000
 MAX_FAULTS = 200
+MAX_SECONDS = 20  # of CPU time, to read and check one program
 
 JsonPath = tuple[str | int, ...]
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
+_TOO_DEEP = f"the JSON is nested over {MAX_NESTING} deep; flatten it"
+_TOO_LARGE = "a number has over a thousand digits; write it as text"
 
 
 class BadFile(FlowrunError):
     """A file that is missing, out of bounds, or not text."""
+
+
+class MissingFile(BadFile):
+    """A file that is not there."""
 
 
 class HiddenFile(BadFile):
@@ -35,15 +48,17 @@ class Where:
     path: JsonPath = ()
     offset: int | None = None
 
-    def __truediv__(self, key: str | int) -> Self:
-        return replace(self, path=(*self.path, key))
+    def __truediv__(self, key: str | int) -> "Where":
+        return Where(self.file, (*self.path, key), self.offset)
 
 
 def check_name(name: str) -> str:
     """Refuse a file name that could mean something outside the tree, on any system."""
     parts = PurePosixPath(name).parts
-    if not parts or name.startswith("/") or ".." in parts or re.search(r"[\\:\x00-\x1f\ud800-\udfff]", name):
+    if not parts or ".." in re.split(r"[/\\]", name) or re.match(r"[/\\~]|\w+:[/\\]", name):
         raise BadFile(f'{name!r} leads outside its folder; give a relative path, such as "notes/plan.md"')
+    if odd := re.search(r"[\\:\x00-\x1f\ud800-\udfff]", name):
+        raise BadFile(f"{name!r} holds {odd[0]!r}, which not every system allows in a name; join folders with /")
     if any(part.startswith(".") for part in parts):
         raise HiddenFile(f"{name!r} is hidden; a flow cannot use a file or folder whose name starts with a dot")
     return "/".join(parts)
@@ -52,7 +67,7 @@ def check_name(name: str) -> str:
 def decode(name: str, data: bytes) -> str:
     """The same text whichever editor saved the file, so that it packs to the same bytes on any machine."""
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode().lstrip("\ufeff")
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
@@ -67,7 +82,9 @@ class Files:
         self.texts: dict[str, str] = {}
         self.faults: list[Fault] = []
         self._read, self._label, self._size = read, label, 0
-        self._offsets: dict[str, dict[JsonPath, int]] = {}
+        self._offsets: dict[str, dict[tuple[int, str | int], int]] = {}
+        self._parsed: dict[str, Any] = {}
+        self._values_left, self._deadline = MAX_VALUES, time.thread_time() + MAX_SECONDS
         self._line_starts: dict[str, list[int]] = {}
 
     @classmethod
@@ -78,8 +95,10 @@ class Files:
                 if not path.resolve().is_relative_to(folder.resolve()):
                     raise BadFile(f"{name} is a link that leads out of the flow's folder; copy the file in")
                 if not path.is_file():
-                    nearby = (other.relative_to(folder).as_posix() for other in path.parent.glob("[!.]*.*"))
-                    raise BadFile(f'no file "{name}"; {suggest(name, sorted(nearby))}')
+                    nearby = (*path.parent.glob("[!.]*.*"), *folder.glob(f"[!.]*/{glob.escape(path.name)}"))
+                    names = sorted(other.relative_to(folder).as_posix() for other in nearby)
+                    raise MissingFile(f'no file "{name}"; {suggest(name, names)}')
+                check_name(path.resolve().relative_to(folder.resolve()).as_posix())
                 with path.open("rb") as file:
                     return file.read(MAX_FILE_BYTES + 1)
             except (OSError, RuntimeError) as error:
@@ -91,7 +110,7 @@ class Files:
     def in_memory(cls, files: Mapping[str, bytes], label: str) -> Self:
         def read(name: str) -> bytes:
             if name not in files:
-                raise BadFile(f'no file "{name}"; {suggest(name, files)}')
+                raise MissingFile(f'no file "{name}"; {suggest(name, files)}')
             return files[name]
 
         return cls(read, label)
@@ -109,7 +128,16 @@ class Files:
     def json(self, name: str) -> Any:
         """The file's value. With bad syntax, the fault is noted and `Unparsed` is raised."""
         name = check_name(name)
-        text, repeated = self.text(name), False
+        if name not in self._parsed:
+            text = self.text(name)
+            self._parsed[name] = Unparsed
+            self._parsed[name] = self._parse(name, text)
+        if self._parsed[name] is Unparsed:
+            raise Unparsed
+        return self._parsed[name]
+
+    def _parse(self, name: str, text: str) -> Any:
+        repeated = False
 
         def build(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             nonlocal repeated
@@ -117,54 +145,82 @@ class Files:
             repeated |= len(built) < len(pairs)
             return built
 
+        if sum(map(text.count, ",[{")) > MAX_VALUES:
+            self.stop(Where(name, offset=0), f"it holds over {MAX_VALUES:,} values; read large data with a tool")
         try:
             value = json.loads(text, object_pairs_hook=build)
-            _check_plain(value, 0)
         except json.JSONDecodeError as error:
             offset, problem = _explain(error)
             self.fault(Where(name, offset=offset), f"not valid JSON: {problem}")
             raise Unparsed from None
         except (RecursionError, ValueError) as error:
-            problem = f"it is nested over {MAX_NESTING} deep" if isinstance(error, RecursionError) else str(error)
-            self.fault(Where(name, offset=0), f"cannot use this JSON: {problem}")
+            self.fault(Where(name, offset=0), _TOO_DEEP if isinstance(error, RecursionError) else _TOO_LARGE)
             raise Unparsed from None
+        if unusable := _find_unusable(value, 0):
+            self.fault(Where(name, unusable[0]), unusable[1])
+            raise Unparsed
         if repeated:
             self._index(name)
         return value
 
+    def spend(self, where: Where, values: int = 0) -> None:
+        """Count the work of reading, since one file can be brought in any number of times."""
+        self._values_left -= values
+        if self._values_left < 0:
+            self.stop(where, f"with its files brought in, the flow holds over {MAX_VALUES:,} values; make it smaller")
+        if time.thread_time() > self._deadline:
+            self.stop(where, f"the flow takes over {MAX_SECONDS} s to check; make it smaller")
+
     def fault(self, where: Where, message: str) -> None:
-        if len(self.faults) < MAX_FAULTS:
-            self.faults.append(self.locate(where, message))
+        fault = self.locate(where, message if len(message) < 900 else f"{message[:400]} … {message[-400:]}")
+        if fault not in self.faults:
+            self.faults.append(fault)
+        if len(self.faults) >= MAX_FAULTS:
+            self.stop(where, f"this is the {MAX_FAULTS}th fault, and checking stops here; mend these first")
+        self.spend(where)
+
+    def alias(self, name: str, meant: str, written: str) -> None:
+        """Let the paths under a top-level key lead to where it stands misspelt."""
+        offsets = self._index(name)
+        offsets[0, meant] = offsets[0, written]
+
+    def stop(self, where: Where, message: str) -> NoReturn:
+        raise InvalidFlow([*self.faults, self.locate(where, message)])
 
     def locate(self, where: Where, message: str) -> Fault:
-        offset, path = where.offset, where.path
-        while offset is None:
-            offset, path = self._index(where.file).get(path), path[:-1]
+        """A path that leads nowhere is placed as far along as it goes."""
+        offset = where.offset
+        if offset is None:
+            offsets, offset = self._index(where.file), 0
+            for key in where.path:
+                if (offset, key) not in offsets:
+                    break
+                offset = offsets[offset, key]
         if where.file not in self._line_starts:
             self._line_starts[where.file] = [0, *(match.end() for match in re.finditer("\n", self.texts[where.file]))]
         starts = self._line_starts[where.file]
         line = bisect_right(starts, offset)
         return Fault(self._label + where.file, line, offset - starts[line - 1] + 1, message)
 
-    def _index(self, name: str) -> dict[JsonPath, int]:
-        """Where each member's key and each item starts. Built only when there is a fault to place."""
+    def _index(self, name: str) -> dict[tuple[int, str | int], int]:
+        """Where each member's key and each item starts, by its parent's start. Built only when it is needed."""
         if name in self._offsets:
             return self._offsets[name]
-        offsets = self._offsets[name] = {(): 0}
-        path: list[str | int] = []
-        previous = ""
+        offsets = self._offsets[name] = {}
+        parents: list[tuple[int, Iterator[int] | None]] = []
+        latest, previous = 0, ""
         for match in _TOKEN.finditer(self.texts[name]):
             token = match[0]
-            if token in "}]":
-                path.pop()
-            elif path and previous in ("{", "[", ","):
-                key = path[-1] + 1 if isinstance(path[-1], int) else json.loads(token)
-                path[-1] = key
-                if isinstance(key, str) and offsets.get(tuple(path), -1) > offsets[tuple(path[:-1])]:
-                    self.fault(Where(name, offset=match.start()), f"the key {token} stands twice; remove one")
-                offsets[tuple(path)] = match.start()
-            if token in "{[":
-                path.append("" if token == "{" else -1)
+            if token in ("}", "]"):
+                parents.pop()
+            elif previous in ("{", "[", ","):
+                (parent, indexes), latest = parents[-1], match.start()
+                key = next(indexes) if indexes else json.loads(token)
+                if (parent, key) in offsets:
+                    self.fault(Where(name, offset=latest), f"the key {token} stands twice; remove one")
+                offsets[parent, key] = latest
+            if token in ("{", "["):
+                parents.append((latest, count() if token == "[" else None))
             previous = token
         return offsets
 
@@ -173,16 +229,21 @@ class Unparsed(Exception):
     """A file could not be parsed; its fault has been noted."""
 
 
-def _check_plain(value: Any, depth: int) -> None:
+def _find_unusable(value: Any, depth: int) -> tuple[JsonPath, str] | None:
+    """What Python's JSON reader takes, and a run could not store."""
     if depth > MAX_NESTING:
-        raise RecursionError
+        return (), _TOO_DEEP
     if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check_plain(item, depth + 1)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if found := _find_unusable(key, 0) or _find_unusable(item, depth + 1):
+                return (key, *found[0]), found[1]
     elif isinstance(value, float) and value - value != 0:
-        raise ValueError("it holds NaN or an infinite number; use null")
+        return (), "JSON has no NaN or infinite numbers; use null"
+    elif isinstance(value, int) and value.bit_length() >= MAX_INTEGER_BITS:
+        return (), _TOO_LARGE
     elif isinstance(value, str) and not value.isascii() and re.search(r"[\ud800-\udfff]", value):
-        raise ValueError("it holds half of a \\u surrogate pair; type the character itself")
+        return (), "this holds half of a \\u surrogate pair; type the character itself"
+    return None
 
 
 def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
@@ -197,10 +258,18 @@ def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
         (rest.startswith(("//", "/*", "#")), 'JSON has no comments; use a "description" key'),
         (rest.startswith(("'", "“", "”", "‘")), 'use straight double quotes (")'),
         (rest.startswith(("True", "False", "None")), "write true, false or null"),
+        (rest.startswith("{{"), 'an expression goes inside a string: "{{ … }}"'),
+        (before.endswith("{") and rest.startswith("{"), 'an expression goes inside a string: "{{ … }}"'),
+        (rest[:1] in ("\xa0", "\u3000", "\u200b", "\ufeff"), "this is an invisible character; delete it"),
+        (rest.startswith("\t"), "write a tab inside a string as \\t"),
         (rest.startswith("\n"), 'a string must end on its own line; close it with ", or write \\n'),
         (not rest.strip(), "the file ends too soon; close every { and ["),
+        ("Unterminated" in error.msg, 'this string is never closed; add a "'),
+        ("Extra data" in error.msg, "there is more after the closing brace; remove it"),
+        (rest.startswith(("}", "]")) and "','" in error.msg, f"this {rest[:1]} does not close what is open here"),
         ("','" in error.msg, 'a comma is missing before this, or a " inside a string needs a backslash'),
         ("escape" in error.msg, "write a backslash as \\\\"),
-        ("Extra data" in error.msg, "there is more after the closing brace; remove it"),
+        ("':'" in error.msg, "a colon is missing after the key"),
+        (rest[:1].isalpha(), 'put text and keys in double quotes (")'),
     ]
     return error.pos, next((remedy for applies, remedy in remedies if applies), error.msg.lower().removesuffix(" at"))

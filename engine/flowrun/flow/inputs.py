@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flowrun.errors import NodeError, UsageError, suggest
+from flowrun.errors import NodeError, UsageError
 from flowrun.flow.data import preview
+from flowrun.flow.hints import suggest
 from flowrun.flow.model import Flow
 from flowrun.flow.sandbox import Sandbox
 from flowrun.flow.schemas import violations

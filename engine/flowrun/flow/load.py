@@ -12,7 +12,8 @@ from flowrun.flow.validate import CompactChecks, check_names
 
 def load_program(files: Files, root_file: str, file_of: Callable[[str], str], catalog: Catalog) -> Program:
     """`file_of` gives the file that holds the flow of an id."""
-    compact: list[Flow] = []
+    compact: dict[Flow, CompactReader] = {}
+    broken: set[str] = set()
 
     def read(name: str) -> Flow | None:
         where = Where(check_name(name))
@@ -23,8 +24,9 @@ def load_program(files: Files, root_file: str, file_of: Callable[[str], str], ca
                 return None
             if _is_editor_form(document):
                 return catalog.read_editor_form(document, where, files, catalog)
-            compact.append(CompactReader(where, files, catalog).read(document))
-            return compact[-1]
+            reader = CompactReader(where, files, catalog)
+            compact[flow := reader.read(document)] = reader
+            return flow
         except Unparsed:
             return None
 
@@ -40,18 +42,24 @@ def load_program(files: Files, root_file: str, file_of: Callable[[str], str], ca
     while unread:
         for where, called in (call for node in unread.pop().nodes.values() for call in node.with_role("flow")):
             try:
-                if called not in program.flows and (flow := read(file_of(called))):
+                if called in program.flows or called in broken:
+                    continue
+                if called.lower().endswith(".json"):
+                    raise BadFile("name it by its id, without .json")
+                if flow := read(file_of(called)):
                     if flow.id != called:
                         files.fault(flow.where / "id", f'this file is called as "{called}"; make that its id')
                     program.flows[called] = flow
                     unread.append(flow)
+                else:
+                    broken.add(called)
             except BadFile as error:
                 files.fault(where, f'no subflow "{called}": {error}')
 
     for flow in program.flows.values():
         check_names(flow, program)
-    for flow in compact:
-        CompactChecks(flow, program).run()
+    for flow, reader in compact.items():
+        CompactChecks(flow, program, reader.in_doubt, reader.unplaced).run(reader.values.unbraced)
     if files.faults:
         raise InvalidFlow(files.faults)
     return program
@@ -62,6 +70,7 @@ def _is_editor_form(document: dict[str, Any]) -> bool:
         items = document.get(key)
         return isinstance(items, list) and any(isinstance(item, dict) and marks & item.keys() for item in items)
 
-    if "$schema" in document or "outputs" in document or "inputs" in document:
+    edges = document.get("edges")
+    if {"$schema", "outputs", "inputs"} & document.keys() or (isinstance(edges, list) and str in map(type, edges)):
         return False
     return "entryNode" in document or any_has("nodes", {"data", "position"}) or any_has("edges", {"sourceHandle"})

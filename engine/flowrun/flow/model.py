@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from flowrun.flow.declare import NodeType, Pin, Schema
@@ -91,7 +92,7 @@ class Program:
     files: Files
     catalog: Catalog
 
-    @property
+    @cached_property
     def tools(self) -> tuple[str, ...]:
         """The allowlist: the root's, or if it states none, every tool that a node names."""
         if self.root.tools is not None:

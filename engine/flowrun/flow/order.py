@@ -1,5 +1,6 @@
 """Checks a compact flow's edges, and works out which nodes can have run before each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
@@ -43,10 +44,10 @@ def keeps_body_apart(node: Node) -> bool:
     return node.type.body is not None and node.type.body.repeats and node.type.body.concurrent
 
 
-def analyse(flow: Flow, report: Report, max_depth: int) -> Order | None:
-    """None if the edges are at fault in a way that leaves no order."""
+def analyse(flow: Flow, report: Report, max_depth: int, unplaced: Collection[str] = ()) -> Order | None:
+    """None if the edges are at fault in a way that leaves no order. What `unplaced` nodes lack is known already."""
     ordered = _sort(flow, report)
-    chain = _chains(flow, ordered, report, max_depth) if ordered is not None else None
+    chain = _chains(flow, ordered, report, max_depth, unplaced) if ordered is not None else None
     if ordered is None or chain is None:
         return None
     reached = [node for node in ordered if node.id in chain]
@@ -85,18 +86,23 @@ def _sort(flow: Flow, report: Report) -> list[Node] | None:
         return None
 
 
-def _chains(flow: Flow, ordered: list[Node], report: Report, max_depth: int) -> dict[str, Chain] | None:
+def _chains(
+    flow: Flow, ordered: list[Node], report: Report, max_depth: int, unplaced: Collection[str]
+) -> dict[str, Chain] | None:
     chain: dict[str, Chain] = {flow.entry: None} if flow.entry else {}
     depth: dict[Chain, int] = {None: 0}
     led_to = {target for node in ordered for targets in node.exits.values() for target in targets}
+    remedy = "add one, or remove the node"
+    if flow.entry in led_to:
+        remedy = 'a flow starts at the first of its "nodes", so put it there, or add an edge'
     sound = True
     for node in ordered:
         body = node.type.body
-        if body and body.exit not in node.exits:
+        if body and body.exit not in node.exits and node.id not in unplaced:
             report(node.where, f'"{node.id}" has nothing to run; add an edge "{node.id}.{body.exit} -> …"')
         if node.id not in chain:
-            if node.id not in led_to:
-                report(node.where, f'"{node.id}" can never run: no edge leads to it. Add one, or remove the node')
+            if node.id not in led_to and node.id not in unplaced:
+                report(node.where, f'"{node.id}" can never run: no edge leads to it; {remedy}')
             continue
         for exit_name, targets in node.exits.items():
             opens = body is not None and exit_name == body.exit

@@ -1,13 +1,14 @@
 """Finds what is wrong in flows that have been read, before any of them runs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from flowrun.errors import suggest
 from flowrun.flow.declare import Shape
+from flowrun.flow.files import Where
+from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import Flow, Node, Program
 from flowrun.flow.order import Order, analyse, keeps_body_apart
 from flowrun.flow.schemas import schema_fault
-from flowrun.flow.values import Literal, Read, Value, members
+from flowrun.flow.values import Read, Value, members
 
 # Bodies and subflows inside one another, counted together.
 MAX_DEPTH = 64
@@ -40,16 +41,21 @@ def shape_of_node(node: Node, program: Program) -> Shape:
 def check_names(flow: Flow, program: Program) -> None:
     """The checks that hold for either spelling: tools and schemas."""
     fault, tools = program.files.fault, program.catalog.tools
-    allowed = set(program.tools) if flow.tools is None else {*program.tools} & {*flow.tools}
-    for name in flow.tools or ():
+    for index, name in enumerate(flow.tools or ()):
         if name not in tools:
-            fault(flow.where / "tools", f'no tool "{name}"; {suggest(name, tools)}')
+            fault(flow.where / "tools" / index, f'no tool "{name}"; {suggest(name, tools)}')
+    allowlists = {
+        each.id: {name if name in tools else guess(name, tools) for name in set(each.tools)}
+        for each in (flow, program.root)
+        if each.tools is not None
+    }
     for node in flow.nodes.values():
+        program.files.spend(node.where)
         for where, name in node.with_role("tool"):
             if name not in tools:
                 fault(where, f'no tool "{name}"; {suggest(name, tools)}')
-            elif name not in allowed:
-                fault(where, f'"{name}" is outside the allowlist; add it to the "tools" of "{program.root.id}"')
+            elif lacking := [f'"{owner}"' for owner, allowed in allowlists.items() if name not in allowed]:
+                fault(where, f'"{name}" is outside the allowlist; add it to the "tools" of {" and ".join(lacking)}')
         for pin in node.type.pins.values():
             if pin.role == "schema" and (schema := node.literal(pin.name)) and (problem := schema_fault(schema)):
                 fault(node.where / pin.name, f"this is not a JSON Schema: {problem}")
@@ -58,61 +64,92 @@ def check_names(flow: Flow, program: Program) -> None:
 
 
 class CompactChecks:
-    """The checks of a compact flow's interfaces, order, references and variables."""
+    """The checks of a compact flow's interfaces, order, references and variables.
 
-    def __init__(self, flow: Flow, program: Program) -> None:
+    Reading has already found a fault in the names `in_doubt`, and in the edges meant for the `unplaced` nodes.
+    """
+
+    def __init__(
+        self, flow: Flow, program: Program, in_doubt: Collection[str] = (), unplaced: Collection[str] = ()
+    ) -> None:
         self.flow, self.program, self.fault = flow, program, program.files.fault
+        self.in_doubt, self.unplaced = in_doubt, unplaced
         self.writers: dict[str, list[Node]] = {}
+        # For each variable and each fork around its writers: a writer in each branch.
+        self.forked: dict[str, dict[str, dict[str, str]]] = {}
         self.shapes: dict[str, Shape] = {name: shape_of_schema(schema) for name, schema in flow.inputs.items()}
         for node in flow.nodes.values():
+            program.files.spend(node.where)
             self.shapes[node.id] = shape_of_node(node, program)
             for _, name in node.with_role("variable"):
-                self.writers.setdefault(name.partition(".")[0], []).append(node)
+                self.writers.setdefault(name.removeprefix("vars.").partition(".")[0], []).append(node)
         # A variable that is not yet set reads as null.
         flow.variables = dict.fromkeys(self.writers) | flow.variables
-        self.shapes["vars"] = dict.fromkeys(flow.variables)
+        untyped = any(not node.type.name for node in flow.nodes.values())  # any of which may set one
+        self.shapes["vars"] = None if untyped else dict.fromkeys(flow.variables)
 
-    def run(self) -> None:
+    def run(self, unbraced: Iterable[tuple[str, Where]] = ()) -> None:
         flow = self.flow
         self._check_interfaces()
-        order = analyse(flow, self.fault, MAX_DEPTH)
-        for node in flow.nodes.values():
-            for name, value in node.pins.items():
-                pin = node.type.pins[name]
-                if pin.role in ("flow", "variable", "code") and list(value.reads()):
-                    self.fault(node.where / name, f'"{name}" must be written out, with no {{{{ }}}}')
-                if pin.lazy and name == "condition" and isinstance(value, Literal) and isinstance(value.value, str):
-                    self.fault(node.where / name, "this text is always true; an expression goes in {{ }}")
-                self._check_reads(value.reads(), order, node, pin.lazy)
-        self._check_reads(flow.result.reads(), order, None, False)
+        order = analyse(flow, self.fault, MAX_DEPTH, self.unplaced)
         if order:
             self._check_writers(order)
+        for node in flow.nodes.values():
+            for name, value in node.pins.items():
+                self._check_reads(value.reads(), order, node, node.type.pins[name].lazy)
+        self._check_reads(flow.result.reads(), order, None, False)
+        for requirement in flow.requirements:
+            self._check_reads(requirement.condition.reads(), None, None, False)
+        for text, where in unbraced:
+            root, *keys = path = text.removeprefix("$").split(".")
+            if keys[0] in (self.shapes.get(root) or ()) and all(key.isidentifier() for key in keys):
+                self.fault(where, f'this is the text "{text}"; for its value, write "{{{{ {".".join(path)} }}}}"')
 
     def _check_interfaces(self) -> None:
         flow = self.flow
-        for name in flow.interfaces:
+        for index, name in enumerate(flow.interfaces):
+            where = flow.where / "interfaces" / index
+            # Other hosts have interfaces of their own, and later versions of these.
+            if name not in INTERFACES and (meant := guess(name, INTERFACES, 0.9)) and meant[-2:] == name[-2:]:
+                self.fault(where, f'no interface "{name}"; did you mean "{meant}"?')
             inputs, outputs = INTERFACES.get(name, ((), ()))
             for key, wanted, present in (("inputs", inputs, flow.inputs), ("outputs", outputs, flow.outputs)):
                 if missing := ", ".join(f'"{pin}"' for pin in wanted if pin not in present):
-                    self.fault(flow.where / "interfaces", f'{name} needs {missing} among the "{key}"')
+                    self.fault(where, f'{name} needs {missing} among the "{key}"; add them, or drop the interface')
 
     def _check_reads(self, reads: Iterable[Read], order: Order | None, reader: Node | None, lazy: bool) -> None:
         for read in reads:
-            shape = self.shapes[read.path[0]]
-            for depth, key in enumerate(read.path[1:], 1):
-                if shape is not None and key not in shape:
-                    self.fault(read.where, f'{".".join(read.path[:depth])} has no "{key}"; {suggest(key, shape)}')
-                    break
-                shape = None if shape is None else shape[key]
+            if read.path[0] in self.in_doubt:
+                continue
+            self.program.files.spend(read.where)
+            self._check_keys(read)
             if order and (reader is None or reader.id in order.bit):
                 self._check_has_run(read, order, reader, lazy)
+
+    def _check_keys(self, read: Read) -> None:
+        name, shape = read.path[0], self.shapes[read.path[0]]
+        for depth, key in enumerate(read.path[1:], 1):
+            if shape is None:
+                return
+            if key not in shape:
+                remedy = suggest(key, shape) if shape else "it gives nothing"
+                if (depth, key) == (1, "error") and name in self.flow.nodes:
+                    remedy = f'for that, add an edge "{name}.error -> …"'
+                elif name == "vars" and not shape:
+                    remedy = 'give it a first value in "vars", or set it with a set_var node'
+                if key != "error" or name not in self.unplaced:
+                    self.fault(read.where, f'{".".join(read.path[:depth])} has no "{key}"; {remedy}')
+                return
+            shape = shape[key]
 
     def _check_has_run(self, read: Read, order: Order, reader: Node | None, lazy: bool) -> None:
         name = read.path[0]
         if name == "vars" and reader and len(read.path) > 1:
-            for writer in self.writers.get(read.path[1], ()):
-                if fork := self._fork_between(order, reader.id, writer.id):
-                    problem = f'"{writer.id}" sets vars.{read.path[1]} in another branch of "{fork}"'
+            for fork, start in order.enclosing(reader.id):
+                writers = self.forked.get(read.path[1], {}).get(fork, {})
+                # With several writers, the fault is theirs.
+                if len(writers) == 1 and start not in writers:
+                    problem = f'"{next(iter(writers.values()))}" sets vars.{read.path[1]} in another branch of "{fork}"'
                     self.fault(read.where, f'{problem}; read it after "{fork}.done"')
         if name not in order.bit:
             return
@@ -125,11 +162,13 @@ class CompactChecks:
         if visible & order.bit[name]:
             return
         apart = [owner for owner, _ in order.enclosing(name) if keeps_body_apart(self.flow.nodes[owner])]
-        if reader and (fork := self._fork_between(order, reader.id, name)):
-            self.fault(read.where, f'"{name}" runs in another branch of "{fork}"; read it after "{fork}.done"')
+        if reader and (owner := self._fork_between(order, reader.id, name)):
+            self.fault(read.where, f'"{name}" runs in another branch of "{owner}"; read it after "{owner}.done"')
         elif apart and apart[-1] not in around:
             self.fault(read.where, f'"{name}" runs once for each item of "{apart[-1]}"; "collect" what you need')
-        else:
+        elif reader and name == reader.id:
+            self.fault(read.where, f'"{name}" cannot read its own outputs here; move this to a later node')
+        elif not self.unplaced:
             self.fault(read.where, f'"{name}" cannot have run yet here; put it earlier in the edges')
 
     def _fork_between(self, order: Order, one: str, other: str) -> str | None:
@@ -139,10 +178,11 @@ class CompactChecks:
 
     def _check_writers(self, order: Order) -> None:
         for name, writers in self.writers.items():
-            branches: dict[str, str] = {}
             for writer in writers:
                 for owner, start in order.enclosing(writer.id):
+                    branches = self.forked.setdefault(name, {}).setdefault(owner, {})
+                    branches.setdefault(start, writer.id)
                     if keeps_body_apart(self.flow.nodes[owner]):
                         self.fault(writer.where, f'every item of "{owner}" would set "{name}"; use its "collect"')
-                    elif branches.setdefault(owner, start) != start:
+                    elif start != next(iter(branches)):
                         self.fault(writer.where, f'two branches of "{owner}" set "{name}"; give each its own variable')

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.data import as_text, check_size, json_type, preview
 from flowrun.flow.files import Where
-from flowrun.flow.sandbox import CodeError, Sandbox
+from flowrun.flow.hints import guess
+from flowrun.flow.sandbox import Sandbox
 
 
 class Names(Protocol):
@@ -28,6 +29,14 @@ class Read:
 
     path: tuple[str, ...]
     where: Where
+
+
+class BadValue(NodeError):
+    """An expression failed. `keys` lead to it from its pin."""
+
+    def __init__(self, cause: str, keys: tuple[str, ...] = ()) -> None:
+        super().__init__(f'under "{".".join(keys)}": {cause}' if keys else cause)
+        self.cause, self.keys = cause, keys
 
 
 class Value:
@@ -53,9 +62,14 @@ class Literal(Value):
 @dataclass(frozen=True, slots=True)
 class Reference(Value):
     read: Read
+    # For messages, where it is written in a file of its own: "prompts/plan.md:3:1: ".
+    origin: str = ""
 
     async def evaluate(self, names: Names) -> Any:
-        return follow(names, self.read.path)
+        try:
+            return follow(names, self.read.path)
+        except BadValue as error:
+            raise BadValue(f"{self.origin}{error}") from None
 
     def reads(self) -> Iterable[Read]:
         return (self.read,)
@@ -64,20 +78,30 @@ class Reference(Value):
 @dataclass(frozen=True, slots=True)
 class Expression(Value):
     source: str
-    code: str
+    code: str  # finds what it reads in `_names`
     paths: tuple[Read, ...]
+    origin: str = ""
 
     async def evaluate(self, names: Names) -> Any:
+        paths = [read.path for read in self.paths]
+        named = _only({path[0]: names.lookup(path[0]) for path in paths}, paths)
         try:
-            inputs = {read.path[0]: names.lookup(read.path[0]) for read in self.paths}
-            value, size = await names.sandbox.run(self.code, inputs)
-        except CodeError as error:
-            # A misspelt key is the likeliest cause, and the host's message for it is the better one.
-            shown = {".".join(read.path): preview(follow(names, read.path), 60) for read in self.paths}
-            values = ", ".join(f"{name} = {value}" for name, value in shown.items())
-            raise NodeError(f"{error}, in {{{{ {self.source} }}}}" + (values and f", where {values}")) from None
+            value, size = await names.sandbox.run(self.code, {"_names": named})
+        except NodeError as error:
+            raise BadValue(self.origin + self._explain(error, names)) from None
         names.hold(self, size)
         return value
+
+    def _explain(self, error: NodeError, names: Names) -> str:
+        shown = []
+        for read in self.paths[:6]:
+            try:
+                shown.append(f"{'.'.join(read.path)} = {preview(follow(names, read.path), 60)}")
+            except BadValue as missing:
+                if any(f'no "{key}"' in str(error) for key in read.path):  # the host's message is the better one
+                    return str(missing)
+        where = f", where {', '.join(shown)}" if shown else ""
+        return f"{error}, in {{{{ {self.source[:200]} }}}}{where}"
 
     def reads(self) -> Iterable[Read]:
         return self.paths
@@ -115,7 +139,13 @@ class Object(Value):
     members: dict[str, Value]
 
     async def evaluate(self, names: Names) -> dict[str, Any]:
-        return {key: await member.evaluate(names) for key, member in self.members.items()}
+        result = {}
+        for key, member in self.members.items():
+            try:
+                result[key] = await member.evaluate(names)
+            except BadValue as error:
+                raise BadValue(error.cause, (key, *error.keys)) from None
+        return result
 
     def reads(self) -> Iterable[Read]:
         return (read for member in self.members.values() for read in member.reads())
@@ -128,6 +158,16 @@ def members(value: Value | None) -> dict[str, Value] | None:
     return value.members if isinstance(value, Object) else None
 
 
+def _only(value: Any, paths: list[tuple[str, ...]], depth: int = 0) -> Any:
+    """Just the parts that the paths lead to, so that reading a loop's index does not copy its results each time."""
+    if not isinstance(value, dict) or not all(len(path) > depth and path[depth] in value for path in paths):
+        return value
+    by_key: dict[str, list[tuple[str, ...]]] = {}
+    for path in paths:
+        by_key.setdefault(path[depth], []).append(path)
+    return {key: _only(value[key], onward, depth + 1) for key, onward in by_key.items()}
+
+
 def follow(names: Names, path: tuple[str, ...]) -> Any:
     """Dot access: anything under null is null, and a key that an object lacks is an error."""
     value = names.lookup(path[0])
@@ -135,8 +175,9 @@ def follow(names: Names, path: tuple[str, ...]) -> Any:
         if value is None:
             break
         if not isinstance(value, dict):
-            raise NodeError(f'{".".join(path[:depth])} has no "{key}": it is the {json_type(value)} {preview(value)}')
+            raise BadValue(f'{".".join(path[:depth])} has no "{key}": it is the {json_type(value)} {preview(value)}')
         if key not in value:
-            raise NodeError(f'{".".join(path[:depth])} has no "{key}"; {suggest(key, value)} It is {preview(value)}')
+            remedy = f'did you mean "{meant}"?' if (meant := guess(key, value)) else "if it may be absent, use .get()"
+            raise BadValue(f'{".".join(path[:depth])} has no "{key}": it is {preview(value)}; {remedy}')
         value = value[key]
     return value

@@ -1,16 +1,18 @@
 """Nodes that choose, repeat, fork and call."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Annotated, Any
 
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.data import as_text, check_size, plain
 from flowrun.flow.declare import Between, Body, Exit, Lazy, Problems, Role, Shape, node_type
+from flowrun.flow.hints import suggest
 from flowrun.flow.model import Node, Program
 from flowrun.flow.schemas import violations
 from flowrun.flow.values import Literal, members
 from flowrun.run.budget import Limit
 from flowrun.run.interpreter import Step
+from flowrun.run.state import StepError
 
 MAX_PASSES = 100_000
 
@@ -33,7 +35,13 @@ async def if_(step: Step, *, condition: Annotated[Lazy, "Null, false, 0 and anyt
     return Exit("true" if holds else "false", {"value": holds})
 
 
-@node_type("switch", exits=("default",), exits_from="cases", outputs={"value": "The value."})
+def _check_switch(node: Node, program: Program) -> Problems:
+    for index, case in enumerate(node.literal("cases") or ()):
+        if case == "error" or case != case.strip() or not case or "," in case or "->" in case:
+            yield node.where / "cases" / index, f'an edge could not name the case "{case}"; test for it with an if node'
+
+
+@node_type("switch", exits=("default",), exits_from="cases", check=_check_switch, outputs={"value": "The value."})
 async def switch(
     step: Step,
     *,
@@ -43,6 +51,14 @@ async def switch(
     """Leave by the exit that the value names, or else by `default`."""
     case = as_text(value)
     return Exit(case if case in cases else "default", {"value": value})
+
+
+async def _in_pass(reading: Awaitable[Any], index: int) -> Any:
+    """A loop's own pins are read outside its body, so a failure in one does not yet name the pass."""
+    try:
+        return await reading
+    except StepError as error:
+        raise StepError(f"{str(error).removesuffix(f': {error.cause}')}, pass {index + 1}", error.cause) from None
 
 
 class _Passes:
@@ -61,12 +77,12 @@ class _Passes:
         await self.step.run_body(index=index)
         results = self.outputs["results"]
         if self.collect:
-            value, size = plain(await self.collect())
+            value, size = plain(await _in_pass(self.collect(), index))
             self.size = check_size(self.size + size)
             # A value must not change once a node has read it. Copying each time would make long loops quadratic.
             results = [*results] if "results" in self.step.node.read_inside else results
             results.append(value)
-        carried = await self.carry() if self.carry else self.outputs["carried"]
+        carried = await _in_pass(self.carry(), index) if self.carry else self.outputs["carried"]
         self.show(count=index + 1, carried=carried, results=results)
 
 
@@ -84,7 +100,7 @@ async def while_(
     passes = _Passes(step, start, carry, collect)
     for index in range(max):
         passes.show(index=index)
-        if not await condition() or (index and not await step.may_go_on()):
+        if not await _in_pass(condition(), index) or (index and not await step.may_go_on()):
             break
         await passes.run(index)
     return passes.outputs
@@ -101,7 +117,11 @@ async def loop(
     return {"item": None} | passes.outputs
 
 
-@node_type("map", body=Body("loop", repeats=True, concurrent=True), outputs=_ITEM | _PASS)
+@node_type(
+    "map",
+    body=Body("loop", repeats=True, concurrent=True),
+    outputs=_ITEM | {"index": "Its number, from 0.", "results": "Afterwards, what `collect` gave for each item."},
+)
 async def map_(step: Step, *, items: Items, collect: Collect = None, limit: Concurrency = 16) -> Outputs:
     """Run the `loop` chain for all items at once. `results` is in the items' order."""
     total = 0
@@ -110,7 +130,7 @@ async def map_(step: Step, *, items: Items, collect: Collect = None, limit: Conc
         nonlocal total
         branch.publish({"item": items[index], "index": index, "results": None})
         await branch.run_body(index=index)
-        value, size = plain(await collect(branch) if collect else None)
+        value, size = plain(await _in_pass(collect(branch), index) if collect else None)
         total = check_size(total + size)
         return value
 
@@ -146,7 +166,7 @@ async def budget(
 
 def _subflow_outputs(node: Node, program: Program) -> Shape:
     flow = program.flows.get(node.literal("flow"))
-    return dict.fromkeys(flow.outputs) if flow and flow.outputs else None
+    return dict.fromkeys(flow.outputs) if flow and (flow.outputs or not flow.open_inputs) else None
 
 
 def _check_subflow(node: Node, program: Program) -> Problems:

@@ -1,16 +1,16 @@
 """Nodes that name, compute and look up values."""
 
-import ast
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from flowrun.errors import NodeError, suggest
-from flowrun.flow.data import as_text
+from flowrun.errors import NodeError
+from flowrun.flow.code import call_main, code_faults, signature_of
+from flowrun.flow.data import as_text, preview
 from flowrun.flow.declare import Exit, Problems, Role, Shape, node_type
-from flowrun.flow.expressions import parse_python
 from flowrun.flow.files import Where
+from flowrun.flow.hints import suggest
 from flowrun.flow.model import Node, Program
-from flowrun.flow.sandbox import CodeError
 from flowrun.flow.validate import shape_of_value
 from flowrun.flow.values import Literal, members
 from flowrun.run.interpreter import Step
@@ -24,7 +24,15 @@ async def define(step: Step, *, values: Annotated[dict[str, Any], "Values by nam
     return values
 
 
-@node_type("set_var", outputs={"value": "The value."})
+def _check_variable(node: Node, program: Program) -> Problems:
+    name = node.literal("name")
+    if name is not None and name.startswith("vars."):
+        yield node.where / "name", f'write "{name[5:]}" here; "vars." is only for reading it'
+    elif name is not None and not re.fullmatch(r"[^\W\d]\w*(\.[^.]+){0,32}", name):
+        yield node.where / "name", f'expressions could not read "{name}"; use a letter, then letters, digits and _'
+
+
+@node_type("set_var", check=_check_variable, outputs={"value": "The value."})
 async def set_var(
     step: Step,
     *,
@@ -53,12 +61,14 @@ def _preset_outputs(node: Node, program: Program) -> Shape:
 
 
 def _check_preset(node: Node, program: Program) -> Problems:
-    keys = _preset_outputs(node, program) or {}
-    for name, row in (members(node.pins.get("table")) or {}).items():
+    keys, rows, key = _preset_outputs(node, program) or {}, members(node.pins.get("table")), node.literal("key")
+    if rows is not None and key is not None and as_text(key) not in rows and "unknown" not in node.exits:
+        yield node.where / "key", f'the table has no row "{as_text(key)}"; {suggest(as_text(key), rows)}'
+    for name, row in (rows or {}).items():
         if isinstance(row, Literal) and not isinstance(row.value, dict):
             yield node.where / "table" / name, f'the row "{name}" must be an object'
         elif (known := members(row)) is not None and (missing := [key for key in keys if key not in known]):
-            yield node.where / "table" / name, f'the row "{name}" lacks "{missing[0]}", which another row has'
+            yield node.where / "table" / name, f'the row "{name}" lacks "{missing[0]}"; give all rows the same keys'
 
 
 @node_type("preset", exits=("done", "unknown"), shape=_preset_outputs, check=_check_preset, outputs={"…": "The row."})
@@ -78,51 +88,32 @@ async def preset(
     return row if name in table else Exit("unknown", row)
 
 
-def _main(code: str) -> ast.FunctionDef | None:
-    module = parse_python(code, "exec")
-    assert isinstance(module, ast.Module)
-    return next((each for each in module.body if isinstance(each, ast.FunctionDef) and each.name == "main"), None)
-
-
 def _code_outputs(node: Node, program: Program) -> Shape:
-    """Known where `main` has one `return`, of a dict whose keys are written out."""
-    try:
-        main = _main(node.literal("code") or "")
-    except SyntaxError:
-        return None
-    returned = [each.value for each in ast.walk(main) if isinstance(each, ast.Return)] if main else []
-    if len(returned) != 1 or not isinstance(returned[0], ast.Dict):
-        return None
-    keys = [key.value if isinstance(key, ast.Constant) else None for key in returned[0].keys]
-    return dict.fromkeys(map(str, keys)) if all(isinstance(key, str) for key in keys) else None
+    main = signature_of(node.literal("code") or "")
+    return dict.fromkeys(main.returns) if main and main.returns is not None else None
 
 
-def _place_in_code(node: Node, program: Program, code: str, line: int, column: int = 1) -> Where:
+def _place_in_code(program: Program, code: str, line: int, column: int = 1) -> Where | None:
     """In the code's own file, if it has one."""
     for name, text in program.files.texts.items():
-        if text.rstrip() == code:
-            return Where(name, offset=sum(len(each) + 1 for each in text.split("\n")[: line - 1]) + column - 1)
-    return node.where / "code"
+        if text.startswith(code) and not text[len(code) :].strip():
+            return Where(name, offset=sum(len(each) + 1 for each in code.split("\n")[: line - 1]) + column - 1)
+    return None
 
 
 def _check_code(node: Node, program: Program) -> Problems:
     code, given = node.literal("code"), members(node.pins.get("with", Literal({})))
     if code is None:
         return
-    try:
-        main = _main(code)
-    except SyntaxError as error:
-        where = _place_in_code(node, program, code, error.lineno or 1, error.offset or 1)
-        yield where, f"this is not valid Python: {error.msg} (line {error.lineno or 1} of the code)"
-        return
-    if main is None:
-        yield node.where / "code", 'the code must define `def main(…):`, with a parameter for each key of "with"'
-    elif given is not None and not main.args.kwarg:
-        taken = [argument.arg for argument in (*main.args.args, *main.args.kwonlyargs)]
-        unknown = [name for name in given if name not in taken]
+    for line, column, problem in code_faults(code):
+        where = _place_in_code(program, code, line, column)
+        yield (where, problem) if where else (node.where / "code", f"line {line} of the code: {problem}")
+    if (main := signature_of(code)) and given is not None:
+        unknown = [name for name in given if name not in main.parameters and not main.takes_any]
         for name in unknown:
-            yield node.where / "with" / name, f'main() has no parameter "{name}"; {suggest(name, taken)}'
-        for name in taken[: len(main.args.args) - len(main.args.defaults)]:
+            remedy = suggest(name, main.parameters) if set(main.parameters) - set(given) else "add it to main()"
+            yield node.where / "with" / name, f'main() has no parameter "{name}"; {remedy}'
+        for name in main.required:
             if name not in given and not unknown:
                 yield node.where / "with", f'main() needs "{name}"; add it to "with"'
 
@@ -141,14 +132,22 @@ async def code(
 ) -> Outputs:
     """Run Python in the sandbox, which has no files, network, clock or randomness."""
     try:
-        result, size = await step.sandbox.run(f"{code}\nmain(**_arguments)", {"_arguments": with_ or {}})
-    except CodeError as error:
-        lines = code.split("\n")
-        if not error.line or error.line > len(lines):
-            raise
-        raise NodeError(f"{error}, at line {error.line} of the code: {lines[error.line - 1].strip()[:200]}") from None
+        result, size = await call_main(step.sandbox, code, with_ or {})
+    except NodeError as error:
+        raise NodeError(_explain(error, step.attempt.program, code, with_ or {})) from None
     step.hold(step.node, size)
     return result if isinstance(result, dict) else {"result": result}
+
+
+def _explain(error: NodeError, program: Program, code: str, arguments: dict[str, Any]) -> str:
+    lines, line, place = code.split("\n"), getattr(error, "line", None), ""
+    if line and line <= len(lines):
+        where = _place_in_code(program, code, line)
+        place = f", at line {line} of {where.file if where else 'the code'}: {lines[line - 1].strip()[:200]}"
+    shown = ", ".join(f"{name} = {preview(value, 60)}" for name, value in list(arguments.items())[:6])
+    key = re.search(r"'dict' object has no attribute ('\w+')", str(error))
+    remedy = f"; code has no dot access, so write [{key[1]}]" if key else ""
+    return f"{error}{place}{shown and f', where {shown}'}{remedy}"
 
 
 @node_type("today", outputs={"date": "Such as 2027-01-31, in UTC."})
