@@ -1,0 +1,1 @@
+"""The installed bundles, served: over HTTP (`app`), and to agents (`mcp`). Every face goes through `service`."""

@@ -1,0 +1,57 @@
+"""Each error as a status and a message, in OpenAI's shape under /v1 and in FastAPI's elsewhere."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from flowrun.bundle.shelf import VersionTaken
+from flowrun.errors import FlowrunError, UsageError
+from flowrun.gateway.http import Json
+from flowrun.gateway.service import Conflict, NotFound, TooBusy
+from flowrun.store import RunBusy
+
+logger = logging.getLogger("flowrun.gateway")
+
+HANDLED = (FlowrunError, HTTPException, RequestValidationError)
+_STATUSES = {NotFound: 404, Conflict: 409, VersionTaken: 409, RunBusy: 409, TooBusy: 429, UsageError: 400}
+_RETRY = {"Retry-After": "5"}
+
+
+def openai_error(status: int, message: str) -> dict[str, Any]:
+    kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, "invalid_request_error")
+    return {
+        "error": {"message": message, "type": "server_error" if status >= 500 else kind, "param": None, "code": None}
+    }
+
+
+def fault(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Json:
+    is_openai = request.scope["path"].startswith("/v1/")
+    return Json(openai_error(status, message) if is_openai else {"detail": message}, status, headers)
+
+
+async def explain(request: Request, error: Exception) -> Json:
+    if isinstance(error, HTTPException):
+        return fault(request, error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        return fault(request, 422, _first_problem(request, error))
+    if isinstance(error, UsageError):
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return fault(request, status, request.app.state.service.discreet(str(error)), _RETRY if status == 429 else None)
+    if isinstance(error, FlowrunError):
+        logger.error("%s", error)
+        return fault(request, 503, "the server cannot do this now; its log says why", _RETRY)
+    logger.error("an error in flowrun", exc_info=error)
+    return fault(request, 500, "an error in flowrun; the server's log has the details")
+
+
+def _first_problem(request: Request, error: RequestValidationError) -> str:
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return f"the body is not valid JSON: {problem['ctx']['error']}, at character {problem['loc'][1]}"
+    if problem["loc"] == ("body",) and "json" not in request.headers.get("content-type", ""):
+        return 'the body must be JSON, sent with "Content-Type: application/json"'
+    return f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))[:200]}: {problem['msg']}"

@@ -1,0 +1,23 @@
+const form = document.querySelector("form");
+
+async function show(token) {
+  const reply = await fetch("openapi.json", { headers: { Authorization: `Bearer ${token}` } });
+  form.hidden = reply.ok;
+  if (!reply.ok) return;
+  const ui = SwaggerUIBundle({
+    spec: await reply.json(),
+    dom_id: "#reference",
+    validatorUrl: null,
+    onComplete: () => ui.preauthorizeApiKey("HTTPBearer", token),
+  });
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  show(form.token.value.trim());
+});
+
+const linked = new URLSearchParams(location.hash.slice(1)).get("token");
+history.replaceState(null, "", location.pathname);
+if (linked) show(linked);
+else form.hidden = false;

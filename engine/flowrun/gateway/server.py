@@ -1,0 +1,48 @@
+"""Listening, from the first request to a clean stop."""
+
+import gc
+import socket
+from collections.abc import Callable
+from urllib.parse import quote
+
+import uvicorn
+
+from flowrun.errors import UsageError
+from flowrun.gateway.access import find_token
+from flowrun.gateway.app import create_app
+from flowrun.gateway.service import Service
+
+_BACKLOG = 2048
+
+
+async def serve(service: Service, host: str, port: int, announce: Callable[[str], None]) -> None:
+    """Until a signal comes. `announce` is given the link, once requests to it will be answered."""
+    token = find_token(service.engine.settings)
+    config = uvicorn.Config(
+        create_app(service, token),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        backlog=_BACKLOG,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection
+        timeout_graceful_shutdown=1,
+    )
+    with _listen(host, port) as listener:
+        await service.engine.queue.open()
+        gc.freeze()
+        shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        link = f"http://{shown}:{listener.getsockname()[1]}/"
+        # A token that the operator set is theirs already, and a container's output is a log.
+        announce(link if service.engine.settings.token else f"{link}#token={quote(token, safe='')}")
+        await uvicorn.Server(config).serve([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise UsageError(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from None
