@@ -1,6 +1,6 @@
 """The node types, a module for each family."""
 
-from flowrun.nodes import agents, control, data, files, people, reports, research
+from flowrun.nodes import agents, control, data, files, meters, people, reports, research
 
 FAMILIES = {
     "Control": control.NODE_TYPES,
@@ -10,4 +10,5 @@ FAMILIES = {
     "Reports": reports.NODE_TYPES,
     "People": people.NODE_TYPES,
     "Files": files.NODE_TYPES,
+    "Meters": meters.NODE_TYPES,
 }
