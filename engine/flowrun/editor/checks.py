@@ -1,63 +1,67 @@
 """The faults of a drawing that the editor's own runtime would run as null, or for ever."""
 
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
 from flowrun.editor.drawing import EXEC_OUT, WHOLE, Box, Wire, as_name, following, pure_sources, reach
-from flowrun.errors import suggest
 from flowrun.flow.declare import Problems
 from flowrun.flow.files import MAX_FAULTS
+from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import Program
 
 # These make use of pins that are wired though not declared.
 _TAKE_ANY_PIN = ("code", "make_object", "string_template")
-_MOST_COMPARED = 200
+_MOST_GUESSES = 200
+
+
+class _Slips:
+    """Tells a slip from a name of its own. Comparing is slow, so past any real flow's need, none is taken for one."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_GUESSES
+
+    def is_one(self, name: str, known: Iterable[str]) -> bool:
+        self._left -= 1
+        return self._left >= 0 and guess(name, known, cutoff=0.8) is not None
 
 
 def problems(steps: Collection[Box], boxes: Collection[Box]) -> Problems:
     """`steps` are the boxes that execution reaches, and `boxes` are those with the pure ones that they read."""
-    found = (problem for box in boxes for problem in _pin_problems(box))
-    yield from (problem for _, problem in zip(range(MAX_FAULTS), found, strict=False))
+    slips = _Slips()
+    for box in boxes:
+        yield from _pin_problems(box, slips)
     yield from _data_cycles(boxes)
     yield from _endless_cycles(steps)
     yield from _wires_out_of_loops(steps)
 
 
-def _resembles(name: str, known: Iterable[str]) -> bool:
-    return bool(get_close_matches(name[:100], [each[:100] for each in known][:_MOST_COMPARED], n=1, cutoff=0.8))
-
-
-def _pin_problems(box: Box) -> Problems:
+def _pin_problems(box: Box, slips: _Slips) -> Problems:
     kind, data = box.kind, box.where / "data"
     known = dict.fromkeys([*kind.inputs, *(box.inputs if kind.own_inputs else ())])
     takes_any = kind.name in _TAKE_ANY_PIN or (kind.own_inputs and not box.inputs)
-    unfed = [pin for pin in list(known)[:_MOST_COMPARED] if not box.is_fed(pin)]
     fed = [(pin, wire.where / "targetHandle", takes_any) for pin, wire in box.all_wires()]
     fed += [(pin, data / "pinExpressions" / pin, takes_any) for pin in box.expressions]
     # The editor keeps the defaults of pins that were removed, so only a near miss counts among those.
-    fed += [(pin, data / "pinDefaults" / pin, True) for pin in list(box.defaults)[:_MOST_COMPARED]]
+    fed += [(pin, data / "pinDefaults" / pin, True) for pin in box.defaults]
+    unfed = sorted(known.keys() - {pin for pin, _, _ in fed})
     for pin, where, tolerated in fed:
-        if pin not in known and (not tolerated or (pin not in box.inputs and _resembles(pin, unfed))):
+        if pin not in known and (not tolerated or (pin not in box.inputs and slips.is_one(pin, unfed))):
             yield where, f'the {kind.name} node "{box.id}" has no input "{pin}"; {suggest(pin, known)}'
     for _, wire in box.all_wires():
-        yield from _handle_problems(wire)
+        yield from _handle_problems(wire, slips)
     if kind.name == "code" and as_name(box.written("permissions")).lower() not in ("", "sandbox"):
         yield data / "pinDefaults" / "permissions", 'code always runs in the sandbox; set "permissions" to "sandbox"'
     if kind.name == "subflow" and not called_flow(box):
         yield box.where, f'the subflow node "{box.id}" names no flow; give its data a "subflowId"'
 
 
-def _handle_problems(wire: Wire) -> Problems:
+def _handle_problems(wire: Wire, slips: _Slips) -> Problems:
     source, handle = wire.source, wire.handle
-    if handle in WHOLE or handle in source.kind.outputs or source.kind.name == "subflow":
-        return
-    own = source.kind.own_outputs(source)
-    known = [*source.kind.outputs, *(source.outputs if own is None else own)]
-    if handle in known:
+    known, is_open = source.handles
+    if handle in WHOLE or handle in known or source.kind.name == "subflow":
         return
     # Any key of an object that only the run will tell may be read, unless it looks like a slip.
-    if own is None and ((source.code and repr(handle) in source.code.text) or not _resembles(handle, [*known, *WHOLE])):
+    if is_open and ((source.code and repr(handle) in source.code.text) or not slips.is_one(handle, known)):
         return
     problem = f'the {source.kind.name} node "{source.id}" has no output "{handle}"'
     yield wire.where / "sourceHandle", f"{problem}; {suggest(handle, known)}"
@@ -72,13 +76,13 @@ def subflow_problems(box: Box, readers: Iterable[Wire], program: Program) -> Pro
     flow = program.flows.get(called_flow(box))
     if flow is None or not flow.outputs or "result" in flow.outputs:
         return
-    known = [*flow.outputs, *box.kind.outputs, *WHOLE]
+    known, slips = dict.fromkeys([*flow.outputs, *box.kind.outputs, *WHOLE]), _Slips()
     for wire in readers:
-        if wire.handle not in known and (wire.handle not in box.outputs or _resembles(wire.handle, known)):
-            yield (
-                wire.where / "sourceHandle",
-                f'"{flow.id}" has no output "{wire.handle}"; {suggest(wire.handle, known)}',
-            )
+        handle = wire.handle
+        if len(program.files.faults) >= MAX_FAULTS:
+            return
+        if handle not in known and (handle not in box.outputs or slips.is_one(handle, known)):
+            yield wire.where / "sourceHandle", f'"{flow.id}" has no output "{handle}"; {suggest(handle, known)}'
 
 
 def _cycle(graph: dict[Box, list[Box]]) -> list[Box]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from flowrun.editor import python
 from flowrun.editor.drawing import EXEC_IN, EXEC_OUT, KINDS, Box, Kind, Manner, Route, Wire, as_list, as_name, as_object
-from flowrun.errors import suggest
 from flowrun.flow.data import json_type, preview
-from flowrun.flow.files import Files, Unparsed, Where
+from flowrun.flow.files import MAX_FAULTS, Files, Unparsed, Where
+from flowrun.flow.hints import suggest
 
 MAX_NODES = 2_000
 MAX_EDGES = 20_000
@@ -34,7 +34,7 @@ class Document:
     """Reads one flow, noting every fault and going on."""
 
     def __init__(self, document: dict[str, Any], where: Where, files: Files) -> None:
-        self.document, self.where, self.fault = document, where, files.fault
+        self.document, self.where, self.files = document, where, files
         self.boxes: dict[str, Box] = {}
         self._refused: dict[str, tuple[str, Where]] = {}
         self._relayed: dict[str, _Edge] = {}
@@ -43,6 +43,11 @@ class Document:
         edges = [edge for place, item in self._objects("edges", MAX_EDGES) if (edge := self._edge(item, place))]
         self._refuse_unknown(edges)
         self._connect([edge for edge in edges if edge.source in self.boxes and edge.target in self.boxes])
+
+    def fault(self, where: Where, message: str) -> None:
+        self.files.fault(where, message)
+        if len(self.files.faults) >= MAX_FAULTS:
+            raise Unparsed
 
     def entry(self) -> Box:
         steps = [box for box in self.boxes.values() if box.is_exec]
@@ -156,7 +161,7 @@ class Document:
             self._add_limit(edge, limited_exits)
 
     def _add_exit(self, source: Box, target: Box, edge: _Edge) -> None:
-        exits = source.kind.exits(source)
+        exits = source.exit_names
         is_branch = "then:0" in exits and edge.handle.startswith("then:") and edge.handle[5:].isdecimal()
         if edge.pin != EXEC_IN:
             self.fault(edge.where / "targetHandle", f'an execution wire must lead to "{EXEC_IN}"')

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import Any, TypeVar
 
 from flowrun.editor.python import Code, PinExpression
@@ -89,6 +90,16 @@ class Box:
     expressions: dict[str, PinExpression] = field(default_factory=dict)
     exits: dict[str, "Box"] = field(default_factory=dict)
     code: Code | None = None
+
+    @cached_property
+    def exit_names(self) -> Collection[str]:
+        return dict.fromkeys(self.kind.exits(self))
+
+    @cached_property
+    def handles(self) -> tuple[Collection[str], bool]:
+        """The outputs that it is known to have, and whether the run may show it to have more."""
+        own = self.kind.own_outputs(self)
+        return dict.fromkeys([*self.kind.outputs, *(self.outputs if own is None else own)]), own is None
 
     def config(self, key: str) -> dict[str, Any]:
         return as_object(self.data.get(key))

@@ -68,9 +68,7 @@ def bounded(value: Any) -> Any:
 
 def text(value: Any, null: str = "") -> str:
     """A value as the editor's nodes write it, which is as Python does."""
-    if isinstance(value, dict | list):
-        to_json(value)  # long numbers and escapes can make the text far larger than the value
-    return null if value is None else str(value)
+    return null if value is None else str(bounded(value))
 
 
 def joined(parts: Iterable[str], separator: str = "") -> str:

@@ -7,14 +7,18 @@ import re
 import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.data import plain
 from flowrun.flow.expressions import parse_python
-from flowrun.flow.sandbox import CodeError, Sandbox
+from flowrun.flow.hints import suggest
+from flowrun.flow.sandbox import TO_DATA, CodeError, Sandbox, refusals
 
 MAX_CODE = 200_000
+_MOST_IMPORTS = 50
+_TO_DATA = TO_DATA.replace("_data(", "_flowrun_data(")
 
 # Each is put before the code that names it.
 _HELPERS = {
@@ -67,7 +71,7 @@ class Code:
     names: frozenset[str]  # every name that the author's part of it uses
 
     async def run(self, sandbox: Sandbox, inputs: dict[str, Any], library: str = "") -> tuple[Any, int]:
-        program = library + self.text
+        program = _TO_DATA + library + self.text
         try:
             return await sandbox.run(program, plain(inputs)[0])
         except CodeError as error:
@@ -102,20 +106,22 @@ def code_of_body(body: str, pins: Iterable[str]) -> Code:
     lines = textwrap.dedent(body).strip().replace("\r\n", "\n").split("\n") if body.strip() else ["return _input"]
     try:
         tree = _parse("\n    ".join(["def _transform(_input):", *lines]))
+        _check_imports(tree)
     except SyntaxError as error:
         error.lineno = max(1, (error.lineno or 1) - 1)
         raise
     function, names = tree.body[0], _names(tree)
     assert isinstance(function, ast.FunctionDef)
     function.body[:0] = _parse("\n".join(f"{_identifier(pin)} = _input.get({pin!r})" for pin in pins)).body
-    return Code(f"{_lower(tree)}\n_transform(_given)", names)
+    return Code(f"{_lower(tree)}\n_flowrun_data(_transform(_given), {{}})", names)
 
 
 def code_of_module(module: str, function: str) -> Code:
     tree = _parse(module)
+    _check_imports(tree)
     if function not in (defined := _defined(tree)):
         raise SyntaxError(f'it defines no function "{function}"; {suggest(function, defined)}')
-    return Code(f"{_lower(tree)}\n{function}(_given)", _names(tree) | {"_input"})
+    return Code(f"{_lower(tree)}\n_flowrun_data({function}(_given), {{}})", _names(tree) | {"_input"})
 
 
 def library_entry(name: str, code: str) -> str:
@@ -136,6 +142,7 @@ def pin_expression(source: str, library: Library) -> PinExpression:
     for name in sorted(names - {*known, *bound, *vars(builtins)}):
         raise SyntaxError(f'nothing is called "{name}"; {suggest(name, [*known, f"vars.{name}"])}')
     reads = _VariableReads()
+    tree.body[0].value = ast.Call(ast.Name("_flowrun_data"), [tree.body[0].value, ast.Dict([], [])], [])
     code = Code(_lower(tree, reads), names)
     calls_library = not names.isdisjoint(library.names)
     return PinExpression(code, library.text if calls_library else "", None if reads.any else frozenset(reads.names))
@@ -147,6 +154,22 @@ def _parse(source: str) -> ast.Module:
     tree = parse_python(source, "exec")
     assert isinstance(tree, ast.Module)
     return tree
+
+
+def _check_imports(tree: ast.AST) -> None:
+    """The sandbox itself is asked. An import inside a `try` may be meant to fail."""
+    tried = {each for node in ast.walk(tree) if isinstance(node, ast.Try) for each in node.body}
+    imports = [each for each in ast.walk(tree) if isinstance(each, ast.Import | ast.ImportFrom) and each not in tried]
+    for statement in imports[:_MOST_IMPORTS]:
+        if _is_lacking(text := ast.unparse(statement)):
+            error = SyntaxError(f"the sandbox cannot do `{text[:100]}`; it has only a part of the standard library")
+            error.lineno = statement.lineno
+            raise error
+
+
+@lru_cache(maxsize=1024)
+def _is_lacking(statement: str) -> bool:
+    return any(list(refusals([statement])))
 
 
 def _names(tree: ast.AST) -> frozenset[str]:

@@ -34,7 +34,7 @@ def read_flow(document: dict[str, Any], where: Where, files: Files, catalog: Cat
     boxes = reach(steps, pure_sources)
     drawing.compile(list(boxes))
     for place, problem in checks.problems(steps, boxes):
-        files.fault(place, problem)
+        drawing.fault(place, problem)
 
     inputs = {name: each for box in steps if box.kind.name == "on_flow_start" for name, each in _inputs(box).items()}
     ends = [box.inputs for box in steps if box.kind.name == "on_flow_end"]
@@ -94,7 +94,7 @@ def _node(box: Box, may_repeat: bool, readers: list[Wire], named: dict[str, Any]
         f"The editor's {kind.name} node.",
         partial(execute, box, may_repeat),
         _PINS,
-        exits=tuple(dict.fromkeys([*kind.exits(box), *box.exits])),
+        exits=tuple(dict.fromkeys([*box.exit_names, *box.exits])),
         body=kind.body,
         shape=lambda *_: None,
         check=(lambda _, program: checks.subflow_problems(box, readers, program)) if "flow" in named else None,

@@ -7,8 +7,9 @@ from typing import Any
 
 from flowrun.editor.drawing import ABSENT
 from flowrun.editor.limits import joined, text, to_json
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.data import MAX_DEPTH, check_size, preview
+from flowrun.flow.hints import suggest
 
 _KEY = re.compile(r"[^.\[\]]+")
 _FILTERS: dict[str, Callable[[str], str]] = {"trim": str.strip, "lower": str.lower, "upper": str.upper}
@@ -43,7 +44,7 @@ def _pieces(template: str) -> Iterator[tuple[str, list[str]]]:
     while (start := template.find("{{", position)) >= 0 and (end := template.find("}}", start + 2)) >= 0:
         inside = template[start + 2 : end]
         if "\n" in inside.strip():
-            start = start + 2 + inside.rstrip().rindex("\n")
+            start = template.rfind("{{", start + 2, end) if "{{" in inside else end
             yield template[position:start], []
             position = start
         else:

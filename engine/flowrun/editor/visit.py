@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import CoroutineType
 from typing import Any, cast
@@ -22,6 +22,8 @@ Pins = dict[str, Any]
 
 # Kept among a scope's names, so that they fork and join with it. No node's id starts with a space.
 _PIPELINE, _LAST = " pipeline", " last"
+# The keys that loops have added to the pipeline value since a fork; None once a step has replaced the value.
+_ADDED = " added"
 # The one input by which an editor flow calls another: its variables, with nulls and types as they are.
 GIVEN = "_given"
 
@@ -86,7 +88,32 @@ class Visit:
         return self.step.scope.names.get(_PIPELINE, ABSENT)
 
     def pass_on(self, value: Any) -> None:
-        self.step.scope.names[_PIPELINE] = value
+        names = self.step.scope.names
+        names[_PIPELINE], names[_ADDED] = value, None
+
+    def add_to_pipeline(self, keys: dict[str, Any]) -> None:
+        names, value = self.step.scope.names, self.pipeline
+        base = value if isinstance(value, dict) else {"input": None if value is ABSENT else value}
+        added = names.get(_ADDED)
+        names[_PIPELINE], names[_ADDED] = base | keys, None if added is None else added | keys
+
+    async def concurrently(self, branches: Sequence[str], run: Callable[[Step, str], Awaitable[None]]) -> None:
+        """Afterwards the pipeline value is what it would be if they had run one after another."""
+
+        async def run_one(step: Step, branch: str) -> tuple[Any, dict[str, Any] | None]:
+            step.scope.names[_ADDED] = {}
+            await run(step, branch)
+            return step.scope.names.get(_PIPELINE), step.scope.names[_ADDED]
+
+        names = self.step.scope.names
+        before = {_PIPELINE: self.pipeline, _ADDED: names.get(_ADDED)}
+        ends = await self.step.concurrently(branches, run_one, merge=True)
+        names.update(before)
+        for value, added in ends:
+            if added is None:
+                self.pass_on(value)
+            elif added:
+                self.add_to_pipeline(added)
 
     def leave(self, exit_name: str, result: Any = None) -> None:
         self.step.scope.names[_LAST] = _Last(self.box, exit_name, result)
@@ -260,7 +287,8 @@ class Ending(Value):
         last: _Last = names.lookup(_LAST)
         assert last.box
         if last.box.kind.manner is Manner.CONTROL:
-            return {"success": True, "result": names.lookup(_PIPELINE)}
+            pipeline = names.lookup(_PIPELINE)
+            return {"success": True, "result": None if pipeline is ABSENT else pipeline}
         if last.box.kind.manner is Manner.EFFECT:
             return {"success": True, "result": last.result}
         return successful(last.result)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from flowrun.editor.branches import are_independent
@@ -40,9 +41,8 @@ def on_flow_end(visit: Visit) -> None:
 
 @kind("if", PLAIN, "condition", "condition branch", exits=lambda box: ("true", "false"), bare=("condition",))
 def if_(visit: Visit) -> Exit:
-    holds = bool(visit.get("condition"))
-    branch = "true" if holds else "false"
-    return Exit(branch, {"branch": branch, "condition": holds})
+    branch = "true" if visit.get("condition") else "false"
+    return Exit(branch, {"branch": branch, "condition": visit.get("condition")})
 
 
 def _cases(box: Box) -> dict[str, Any]:
@@ -79,12 +79,9 @@ async def set_var(visit: Visit) -> dict[str, Any]:
 
 
 async def _run_pass(visit: Visit, **current: Any) -> None:
-    step, pipeline = visit.step, visit.pipeline
-    outputs = (
-        pipeline if isinstance(pipeline, dict) else {"input": None if pipeline is ABSENT else pipeline}
-    ) | current
-    step.publish(outputs)
-    visit.pass_on(outputs)
+    step = visit.step
+    visit.add_to_pipeline(current)
+    step.publish(visit.pipeline)
     visit.leave("loop")
     await step.run_body(index=current["index"], context={**step.scope.context, _PASS: (step.place, current["index"])})
 
@@ -183,7 +180,7 @@ async def parallel(visit: Visit) -> Exit:
     box, step, branches = visit.box, visit.step, _branches(visit.box)
     starts, pipeline = [box.exits[name] for name in branches], visit.pins
     if are_independent(box, starts, pipeline, step.attempt.program):
-        await step.concurrently(branches, lambda branch, name: _run_branch(box, branch, name), merge=True)
+        await visit.concurrently(branches, partial(_run_branch, box))
     else:
         await _in_sequence(visit)
     return Exit("completed")

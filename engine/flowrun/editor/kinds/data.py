@@ -12,8 +12,9 @@ from flowrun.editor.kinds.strings import parse_leniently
 from flowrun.editor.limits import ITEM_SIZE, bounded, meter_of, text
 from flowrun.editor.templates import keys_of, look_up
 from flowrun.editor.visit import Visit
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.data import MAX_DEPTH, check_size, json_type, preview
+from flowrun.flow.hints import suggest
 
 PURE = Manner.PURE
 # For a node whose result may be any object, so that any of its keys can be wired.

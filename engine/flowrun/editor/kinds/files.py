@@ -1,13 +1,15 @@
 """Nodes that write files, which flowrun's own nodes do for them."""
 
+from pathlib import PurePosixPath
 from typing import Any
 
 from flowrun.editor.drawing import Manner, kind
 from flowrun.editor.kinds.strings import parse_strictly
 from flowrun.editor.limits import text, to_json
 from flowrun.editor.visit import Visit
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.data import preview
+from flowrun.flow.hints import suggest
 from flowrun.nodes import files
 
 PLAIN = Manner.PLAIN
@@ -49,8 +51,7 @@ async def write_document(visit: Visit) -> Any:
 )
 def import_workspace_file(visit: Visit) -> dict[str, Any]:
     """What a run writes is in the store already, under its hash. A flow can read nothing else of the output folder."""
-    folder = visit.step.use(files.OutputFolder)
-    name = folder.resolve(_path(visit)).relative_to(folder.path).as_posix()
+    name = PurePosixPath(_path(visit)).as_posix()
     written = {entry.label: entry.result for entry in visit.step.history("file") if "sha256" in entry.result}
     if name not in written:
         raise NodeError(

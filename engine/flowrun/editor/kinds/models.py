@@ -8,7 +8,8 @@ from typing import Any, get_args
 from flowrun.editor.drawing import Box, Manner, as_list, as_name, as_object, kind
 from flowrun.editor.limits import bounded, joined, text, to_json
 from flowrun.editor.visit import Visit, as_number
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
+from flowrun.flow.hints import suggest
 from flowrun.flow.schemas import schema_fault
 from flowrun.models import Message, Reasoning, Request, ToolSpec
 from flowrun.nodes import agents
