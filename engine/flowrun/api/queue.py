@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
-from collections.abc import AsyncIterator, Mapping
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -11,8 +13,9 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from flowrun.api.launcher import options_to_go_on
 from flowrun.api.options import Options
 from flowrun.api.results import Result
+from flowrun.api.running import Run, failure
 from flowrun.errors import FlowrunError, UsageError
-from flowrun.store import Entry, RunBusy, StoreError
+from flowrun.store import Entry, RunBusy, RunRecord, StoreDamaged, StoreError
 from flowrun.store.records import GOING
 
 if TYPE_CHECKING:
@@ -41,25 +44,37 @@ class Queue:
         self._sweeper: asyncio.Task[None] | None = None
 
     @cached_property
-    def _scheduler(self) -> Scheduler:
-        return LocalScheduler(self._engine)
+    def scheduler(self) -> Scheduler:
+        settings = self._engine.settings
+        if bool(settings.database_url) != bool(settings.temporal_address):
+            missing = "FLOWRUN_TEMPORAL_ADDRESS" if settings.database_url else "FLOWRUN_DATABASE_URL"
+            raise UsageError(f"a cluster needs both PostgreSQL and Temporal; set {missing} too, or neither")
+        if not settings.temporal_address:
+            return LocalScheduler(self._engine)
+        from flowrun.api.cluster.scheduler import TemporalScheduler
+
+        return TemporalScheduler(settings.temporal_address, self._store)
 
     async def open(self) -> None:
-        """Take up, from now on, every accepted run that nobody is running."""
-        await self._sweep()
+        """Take up, from now on, every accepted run that nobody is running. Wrong settings or store show here."""
+        _ = self.scheduler, await self._store.count_going()
         self._sweeper = self._sweeper or asyncio.create_task(self._keep_sweeping())
-
-    async def _sweep(self) -> None:
-        for run_id in await self._store.unattended():
-            await self._scheduler.schedule(run_id)
 
     async def _keep_sweeping(self) -> None:
         while True:
-            await asyncio.sleep(_SWEEP_SECONDS)
             try:
-                await self._sweep()
+                for run_id in await self._store.unattended():
+                    await self.scheduler.schedule(run_id)
             except FlowrunError as error:
-                logger.warning("cannot look for unattended runs: %s", error)
+                logger.warning("cannot take up the unattended runs: %s", error)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    async def _schedule(self, run_id: str) -> None:
+        """The run is accepted, since it is in the store. If this fails, a sweep will find it."""
+        try:
+            await self.scheduler.schedule(run_id)
+        except FlowrunError as error:
+            logger.warning("run %s will be scheduled later: %s", run_id, error, extra={"run_id": run_id})
 
     async def submit(
         self, flow: "FlowName", inputs: Mapping[str, Any] | None = None, /, *, run_id: str = "", **options: Any
@@ -68,80 +83,101 @@ class Queue:
 
         The model, documents and search are checked where it runs, since only that machine may have them.
         """
+        _ = self.scheduler
+        if run_id == "last" or not re.fullmatch("[a-z0-9]{0,64}", run_id):
+            raise UsageError('a run_id is up to 64 digits and small letters, and not "last"')
         chosen = replace(Options.given(**options), out="")
         loaded = await self._engine.load(flow, chosen.entry)
         record = await self._engine.launcher.describe(loaded, inputs or {}, chosen, run_id)
         await self._store.create_run(replace(record, status="queued"), loaded.bundle.data)
-        await self._scheduler.schedule(record.id)
+        await self._schedule(record.id)
         return record.id
 
     async def proceed(self, run: str, answer: Any = None) -> None:
         """Queue a run that is paused, has failed, or waits for this answer."""
-        record = await self._store.run(run)
-        if record.status in ("queued", "running") and answer is None:
+        _, record = self.scheduler, await self._store.run(run)
+        if record.status in ("queued", "running", "waiting") and answer is None:
             return
         await self._store.enqueue(options_to_go_on(record, answer).put_in(record))
-        await self._scheduler.schedule(record.id)
+        await self._schedule(record.id)
 
     async def stop(self, run: str, status: Literal["paused", "cancelled"]) -> None:
-        record = await self._store.run(run)
+        scheduler, run_id = self.scheduler, (await self._store.run(run)).id
         # A run that waits holds no process, and pausing it would only lose its question.
-        stoppable = (*GOING, "paused", *(("waiting",) if status == "cancelled" else ()))
-        if record.status != status and not await self._store.stop(record.id, status, stoppable):
-            raise UsageError(f"run {record.id} cannot be {status}: it is {(await self._store.run(run)).status}")
-        await self._scheduler.stop(record.id)
+        stoppable = (*GOING, *(("paused", "waiting") if status == "cancelled" else ()))
+        if await self._store.stop(run_id, status, stoppable):
+            await scheduler.stop(run_id)
+        elif (found := (await self._store.run(run_id)).status) != status:
+            raise UsageError(f"run {run_id} cannot be {status}: it is {found}")
 
     async def follow(self, run: str, after: int = 0) -> AsyncIterator[Entry]:
         """A run's journal from a cursor, as it grows on any machine, until the run is no longer going."""
         run_id = (await self._store.run(run)).id
-        while True:
-            is_going = await self._store.is_going(run_id)
-            for entry in (entries := await self._store.entries(run_id, after, limit=500)):
-                after = entry.seq
-                yield entry
-            if not entries and not is_going:
+        for seconds in _pauses():
+            is_going, last_seq = await self._store.progress(run_id)
+            while after < last_seq:
+                for entry in await self._store.entries(run_id, after, limit=500):
+                    after = entry.seq
+                    yield entry
+            if not is_going:
                 return
-            if not entries:
-                await self._pause(run_id)
+            await self._pause(run_id, seconds)
 
     async def wait(self, run: str) -> Result:
-        run_id = (await self._store.run(run)).id
+        run_id, pauses = (await self._store.run(run)).id, _pauses()
         while await self._store.is_going(run_id):
-            await self._pause(run_id)
+            await self._pause(run_id, next(pauses))
         return await self._engine.result(run_id)
 
-    async def _pause(self, run_id: str) -> None:
+    async def _pause(self, run_id: str, seconds: float) -> None:
         held = self._engine.launcher.active.get(run_id)
-        await (asyncio.wait([held.ended], timeout=_POLL_SECONDS) if held else asyncio.sleep(_POLL_SECONDS))
+        await (asyncio.wait([held.ended], timeout=seconds) if held else asyncio.sleep(seconds))
 
     async def work(self, run_id: str, force: bool = False) -> None:
         """One attempt at an accepted run, in this process. With `force` it is taken from whoever holds it."""
-        launcher, record = self._engine.launcher, await self._store.run(run_id)
-        if record.status not in GOING:
+        try:
+            record = await self._store.run(run_id)
+            run = await self._begin(record, force) if record.status in GOING else None
+        except StoreDamaged as error:
+            await self._store.stop(run_id, "failed", GOING, {"error": str(error)})
             return
-        options = Options(**record.options)
+        if run:
+            logger.info("run %s taken up", run_id, extra={"run_id": run_id})
+            try:
+                await run.result()
+            finally:
+                result = await run.stop()
+                ending = f"stopped: {result.error}" if result.error else result.status
+                logger.info("run %s %s", run_id, ending, extra={"run_id": run_id})
+
+    async def _begin(self, record: RunRecord, force: bool) -> Run | None:
+        """None if it cannot begin, and has been failed. Only its holder may do that: another may have the key."""
+        launcher, options, lease = self._engine.launcher, Options(**record.options), None
         try:
             program = await launcher.program_of(record)
             if not options.settled:
                 await self._engine.host.settle(options, program)
-        except StoreError:
+            lease = await self._store.acquire(options.put_in(record), force)
+            return await launcher.launch(options.put_in(record), program, lease)
+        except (StoreError, RunBusy):
             raise
-        except FlowrunError as error:
-            outcome = {"error": str(error), "bad_usage": isinstance(error, UsageError)}
-            await self._store.stop(run_id, "failed", GOING, outcome)
-            return
-        record = options.put_in(record)
-        run = await launcher.launch(record, program, await self._store.acquire(record, force))
-        try:
-            await run.result()
-        finally:
-            await run.stop()
+        except Exception as error:  # noqa: BLE001 (or it would be tried again for ever)
+            outcome = failure(record.id, error)
+            await self._store.release(lease or await self._store.acquire(record, force), "failed", outcome)
+            logger.info("run %s failed: %s", record.id, outcome["error"], extra={"run_id": record.id})
+            return None
 
     async def aclose(self) -> None:
         if self._sweeper:
             self._sweeper.cancel()
-        if "_scheduler" in vars(self):
-            await self._scheduler.aclose()
+            await asyncio.wait([self._sweeper])
+        if "scheduler" in vars(self):
+            await self.scheduler.aclose()
+
+
+def _pauses() -> Iterator[float]:
+    """Short at first, for the run that is over at once."""
+    return itertools.chain((0.01, 0.02, 0.05, 0.1), itertools.repeat(_POLL_SECONDS))
 
 
 class LocalScheduler:
@@ -161,8 +197,8 @@ class LocalScheduler:
         """An answer may come while the attempt that asked is still winding up, so it looks once more."""
         try:
             while run_id in self._again:
-                self._again.discard(run_id)
                 async with self._slots:
+                    self._again.discard(run_id)
                     with contextlib.suppress(RunBusy):
                         await self._engine.queue.work(run_id)
         except FlowrunError as error:

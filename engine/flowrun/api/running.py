@@ -12,7 +12,7 @@ from flowrun.flow.data import plain
 from flowrun.run.events import Event
 from flowrun.run.interpreter import run_program
 from flowrun.run.state import Attempt, Waiting
-from flowrun.store import RunRecord, StoreError
+from flowrun.store import RunRecord, StoreDamaged, StoreError
 from flowrun.store.records import Status
 from flowrun.store.store import LEASE_SECONDS
 
@@ -69,14 +69,12 @@ class Run:
             return "completed", {"outputs": self._work.result()}
         except Waiting as waiting:
             return "waiting", {"question": waiting.question}
+        except StoreDamaged as error:
+            return "failed", failure(self.id, error)
         except StoreError as error:  # nothing is wrong with the run, so a queue will take it up again
             return "interrupted", {"error": str(error)}
-        except FlowrunError as error:
-            kinds = {"bad_usage": isinstance(error, UsageError), "step_failed": isinstance(error, NodeError)}
-            return "failed", {"error": str(error), **kinds}
-        except Exception as error:
-            logger.exception("run %s met an error in flowrun or a plug-in", self.id)
-            return "failed", {"error": f"an error in flowrun or a plug-in: {type(error).__name__}: {error}"}
+        except Exception as error:  # noqa: BLE001
+            return "failed", failure(self.id, error)
 
     async def _keep_lease(self) -> None:
         """Until the work has ended. If the lease is lost, so is the right to go on."""
@@ -88,3 +86,12 @@ class Run:
         finally:
             self._work.cancel()
             await asyncio.wait([self._work])
+
+
+def failure(run_id: str, error: Exception) -> dict[str, Any]:
+    """The outcome of a run that this error has failed."""
+    if isinstance(error, FlowrunError):
+        kinds = {"bad_usage": isinstance(error, UsageError), "step_failed": isinstance(error, NodeError)}
+        return {"error": str(error), **kinds}
+    logger.error("run %s met an error in flowrun or a plug-in", run_id, exc_info=error, extra={"run_id": run_id})
+    return {"error": f"an error in flowrun or a plug-in: {type(error).__name__}: {error}"}

@@ -1,0 +1,87 @@
+"""Takes attempts from Temporal, as many at a time as there are slots."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+
+from flowrun.api.catalog import catalog
+from flowrun.api.cluster.scheduler import TemporalScheduler
+from flowrun.api.cluster.workflow import ATTEMPT, HEARTBEAT_SECONDS, TASK_QUEUE, RunWorkflow
+from flowrun.api.engine import Engine
+from flowrun.errors import FlowrunError, UsageError
+from flowrun.store import RunBusy
+
+logger = logging.getLogger("flowrun")
+
+_LONGEST_DELAY_SECONDS = 60
+
+
+async def work(engine: Engine, until: asyncio.Event, announce: Callable[[], None]) -> None:
+    """At the end, the runs in hand are interrupted, and other workers go on with them."""
+    scheduler = engine.queue.scheduler
+    if not isinstance(scheduler, TemporalScheduler):
+        raise UsageError(
+            "a worker needs a cluster: set FLOWRUN_DATABASE_URL and FLOWRUN_TEMPORAL_ADDRESS; "
+            "on one machine, `flowrun serve` runs everything itself"
+        )
+    # What is wrong with this worker must stop it now, or it would fail every run that it is given.
+    _ = catalog(), engine.host.tools, engine.host.choose("", ""), engine.host.web.check(engine.settings.search)
+    await engine.queue.open()
+    async with scheduler.calling(seconds=30) as client:
+        worker = Worker(
+            client,
+            task_queue=TASK_QUEUE,
+            workflows=[RunWorkflow],
+            activities=[_Attempts(engine).attempt],
+            max_concurrent_activities=engine.settings.slots,
+            max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+            # Whatever is kept for one worker, or handed to its open polls, waits for a timeout if it has frozen.
+            max_cached_workflows=0,
+            disable_eager_activity_execution=True,
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+        )
+    try:
+        async with worker:
+            announce()
+            await until.wait()
+    except RuntimeError as error:
+        raise scheduler.failure(error) from None
+
+
+class _Attempts:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    @activity.defn(name=ATTEMPT)
+    async def attempt(self, run_id: str) -> None:
+        """Fails, to be retried, if the run is still going afterwards. The cause stays out of Temporal's history."""
+        beating = asyncio.create_task(_beat())
+        try:
+            if await self._finishes(run_id):
+                return
+        finally:
+            beating.cancel()
+        delay = min(2 ** min(activity.info().attempt - 2, 10), _LONGEST_DELAY_SECONDS)
+        raise ApplicationError("the run was interrupted", next_retry_delay=timedelta(seconds=delay))
+
+    async def _finishes(self, run_id: str) -> bool:
+        try:
+            await self._engine.queue.work(run_id, force=True)
+            return not await self._engine.store.is_going(run_id)
+        except FlowrunError as error:
+            logger.warning("run %s could not be taken up: %s", run_id, error, extra={"run_id": run_id})
+            return isinstance(error, UsageError) and not isinstance(error, RunBusy)  # the store has no such run
+        except Exception:
+            logger.exception("run %s met an error in flowrun", run_id, extra={"run_id": run_id})
+            return False
+
+
+async def _beat() -> None:
+    while True:
+        activity.heartbeat()
+        await asyncio.sleep(HEARTBEAT_SECONDS / 2)
