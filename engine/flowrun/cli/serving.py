@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flowrun.cli.runs import MAX_COST, MAX_TOKENS
 from flowrun.cli.terminal import show, with_engine
 from flowrun.errors import UsageError
 
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
 _OFFER = (
     click.option("--docs", multiple=True, metavar="[NAME=]PATH", help="A folder to offer. Without --search, no web."),
     click.option("--search", multiple=True, metavar="BACKEND", help="ddgs, searxng, tavily, brave, wikipedia, …"),
-    click.option("--max-tokens", **MAX_TOKENS | {"help": "A cap on the tokens of each run."}),
-    click.option("--max-cost", **MAX_COST | {"help": "A cap on the cost of each run."}),
+    click.option("--max-tokens", type=int, metavar="N", help="A cap on the tokens of each run."),
+    click.option("--max-cost", type=float, metavar="USD", help="A cap on the cost of each run."),
     click.option(
         "--max-runs", type=click.IntRange(1), default=1000, show_default=True, help="How many may be queued or running."
     ),
@@ -73,4 +72,15 @@ def serve(host: str, port: int, **offer: Any) -> None:
         with_engine(lambda engine: server.serve(_service(engine, **offer), host, port, announce))
 
 
-COMMANDS = [serve]
+@click.command()
+@_with_offer
+def mcp(**offer: Any) -> None:
+    """Offer the bundles to an agent, as MCP tools over stdio."""
+    with _extra():
+        from flowrun.gateway import agents
+
+    with contextlib.suppress(KeyboardInterrupt):
+        with_engine(lambda engine: agents.serve(_service(engine, **offer)))
+
+
+COMMANDS = [serve, mcp]

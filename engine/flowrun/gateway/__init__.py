@@ -1,1 +1,1 @@
-"""The installed bundles, served: over HTTP (`app`), and to agents (`mcp`). Every face goes through `service`."""
+"""The installed bundles, served over HTTP (`app`) and over MCP (`agents`). Every face goes through `service`."""

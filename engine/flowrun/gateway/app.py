@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request
@@ -13,7 +12,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flowrun import __version__
-from flowrun.gateway import bundles, commands, runs
+from flowrun.gateway import bundles, chat, commands, page, reasoning, runs
 from flowrun.gateway.access import guard, has_token, refusal
 from flowrun.gateway.faults import HANDLED, explain, fault
 from flowrun.gateway.http import Json
@@ -52,14 +51,10 @@ def create_app(service: Service, token: str) -> FastAPI:
         """Whether the server is up. It needs no token, and does not touch the store."""
         return {"status": "ok"}
 
-    for face in (bundles, runs, commands):
+    for face in (bundles, runs, commands, chat, reasoning):
         app.include_router(face.router, dependencies=[Depends(guard)])
     _add_reference(app)
-    if find_spec("flowrun.gateway.page"):
-        from flowrun.gateway import page
-
-        if hasattr(page, "mount"):
-            page.mount(app, service.engine, guard)
+    page.mount(app, service.engine, guard)
     return app
 
 

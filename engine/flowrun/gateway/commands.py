@@ -23,9 +23,13 @@ _PATIENCE_SECONDS = 10
 
 
 class Payload(Body):
-    answer: Any = Field(None, validation_alias=AliasChoices("answer", "response"), description="For a run that waits.")
-    place: str | None = Field(None, description="The `waiting.place` that is answered. Any other question gets 409.")
-    reason: str | None = Field(None, description="Taken and not used.")
+    answer: Any = Field(
+        default=None, validation_alias=AliasChoices("answer", "response"), description="For a run that waits."
+    )
+    place: str | None = Field(
+        default=None, description="The `waiting.place` that is answered. Any other question gets 409."
+    )
+    reason: str | None = Field(default=None, description="Taken and not used.")
 
 
 class Command(Body):

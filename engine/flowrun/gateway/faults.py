@@ -21,10 +21,10 @@ _STATUSES = {NotFound: 404, Conflict: 409, VersionTaken: 409, RunBusy: 409, TooB
 _RETRY = {"Retry-After": "5"}
 
 
-def openai_error(status: int, message: str) -> dict[str, Any]:
+def openai_error(status: int, message: str, code: str | None = None) -> dict[str, Any]:
     kind = {401: "authentication_error", 429: "rate_limit_error"}.get(status, "invalid_request_error")
     return {
-        "error": {"message": message, "type": "server_error" if status >= 500 else kind, "param": None, "code": None}
+        "error": {"message": message, "type": "server_error" if status >= 500 else kind, "param": None, "code": code}
     }
 
 

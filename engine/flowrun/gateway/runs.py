@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from pydantic import Field
 
 from flowrun.gateway.http import Body, Events, Folders, Json, Name, Served, download, to_json
-from flowrun.gateway.service import NotFound
 from flowrun.gateway.views import (
     Artifact,
     LedgerRecord,
     RunSummary,
     RunView,
     artifacts_in,
+    find_artifact,
     ledger_record,
     summarize,
     view_run,
@@ -119,11 +119,7 @@ async def stream_ledger(
 
 
 async def _artifact(service: Served, run: NamedRun, artifact_id: str) -> Artifact:
-    """Only a file of this run, though the store holds much else by its hash."""
-    for artifact in artifacts_in(await service.engine.journal(run.id)):
-        if artifact.artifact_id == artifact_id:
-            return artifact
-    raise NotFound(f"run {run.id} has no artifact {artifact_id[:100]!r}")
+    return await find_artifact(service, run.id, artifact_id)
 
 
 NamedArtifact = Annotated[Artifact, Depends(_artifact)]

@@ -98,16 +98,17 @@ class Service:
         docs: Sequence[str] | None = None,
         entry: str = "",
         run_id: str = "",
+        is_new: bool = True,
     ) -> str:
-        """Once this returns, no crash loses the run."""
+        """Once this returns, no crash loses the run. A `run_id` that exists is left as it is, and needs no room."""
         provider = inputs.get("provider")
         if isinstance(provider, str) and provider.strip().lower() not in ("", self.engine.settings.provider.lower()):
             raise UsageError("the provider is chosen by whoever runs this server; leave it out")
         loaded = await self.load(listing, entry)
         options = self.offer.options(docs, reads=bool(needs_of(loaded.program) & {"docs", "web"}))
-        async with self.room():
+        async with self.room() if is_new else contextlib.nullcontext():
             run_id = await self.engine.queue.submit(loaded, inputs, run_id=run_id, entry=entry, **options)
-        logger.info("run accepted", extra={"run_id": run_id, "bundle": listing.name})
+        logger.info("run accepted" if is_new else "run joined", extra={"run_id": run_id, "bundle": listing.name})
         return run_id
 
     @contextlib.asynccontextmanager

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from flowrun.api.results import Result
-from flowrun.gateway.service import Service
+from flowrun.gateway.service import NotFound, Service
 from flowrun.run.journal import Spending
 from flowrun.store import Entry, RunRecord
 from flowrun.store.records import GOING, Status
@@ -101,6 +101,14 @@ def artifacts_in(entries: list[Entry]) -> list[Artifact]:
     files = (entry.result for entry in entries if entry.kind == "file" and not entry.superseded)
     latest = {file["file_path"]: file for file in files if "sha256" in file}
     return [Artifact(file["sha256"], name, file["content_type"], file["bytes"]) for name, file in latest.items()]
+
+
+async def find_artifact(service: Service, run_id: str, artifact_id: str) -> Artifact:
+    """Only a file of this run, though the store holds much else by its hash."""
+    for artifact in artifacts_in(await service.engine.journal((await service.run(run_id)).id)):
+        if artifact.artifact_id == artifact_id:
+            return artifact
+    raise NotFound(f"run {run_id} has no artifact {artifact_id[:100]!r}")
 
 
 def ledger_record(service: Service, run_id: str, entry: Entry) -> LedgerRecord:
