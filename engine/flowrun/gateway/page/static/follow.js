@@ -1,0 +1,54 @@
+// Keeps up with one run, across lost connections and whatever other callers do to it.
+
+import { events, get, path, pause } from "./api.js";
+
+const IDLE_SECONDS = 3;
+const LONGEST_RETRY_SECONDS = 8;
+
+/**
+ * Calls `onRun(run)` when its state is read, `onRecord(record)` once for each record of its ledger, and
+ * `onConnection(isUp)`. Returns a function that reads it again at once.
+ */
+export function follow(runId, signal, { onRun, onRecord, onConnection }) {
+  let cursor = 0;
+  let current;
+
+  async function read(signal) {
+    const run = await get(path`gateway/runs/${runId}`);
+    signal.throwIfAborted();
+    onConnection(true);
+    onRun(run);
+    for await (const [name, data] of events(path`gateway/runs/${runId}/ledger/stream?after=${cursor}`, signal)) {
+      signal.throwIfAborted();
+      if (name === "done") {
+        onRun(data);
+        return data;
+      }
+      cursor = data.cursor;
+      onRecord(data.record);
+    }
+    throw new Error("the stream was cut");
+  }
+
+  async function keepReading(signal) {
+    for (let delay = 0.5; !signal.aborted; await pause(delay)) {
+      try {
+        if ((await read(signal)).status === "completed") return;
+        delay = IDLE_SECONDS;
+      } catch {
+        if (!signal.aborted) onConnection(false);
+        delay = Math.min(delay * 2, LONGEST_RETRY_SECONDS);
+      }
+    }
+  }
+
+  function restart() {
+    current?.abort();
+    current = new AbortController();
+    if (!signal.aborted) keepReading(current.signal);
+  }
+
+  signal.addEventListener("abort", restart);
+  restart();
+  return restart;
+}
