@@ -5,7 +5,8 @@ def main(task, answer, error):
         cited = " ".join(each["claim"].split()) + " " + "".join([f"[{passage}]" for passage in each["passages"]])
         marks = each["confidence"] + " confidence" + (", disputed" if each["disputed"] else "")
         note = f"Finding on question {task['part']} ({marks}): {cited}"
-        findings.append(dict(each, part=task["part"], cited=cited, note=note))
+        if each["claim"].strip() and each["claim"] not in [found["claim"] for found in findings]:
+            findings.append(dict(each, part=task["part"], cited=cited, note=note))
     gaps = [f"Gap in question {task['part']}: {gap}" for gap in (answer["gaps"] if answer else [])]
     if error:
         gaps.append(f"Not investigated, because of a fault: {task['question']}")

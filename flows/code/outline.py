@@ -4,15 +4,14 @@ CONFIDENCE = ["high", "medium", "low"]
 
 def prose(sentences):
     """Sentences that list their passages, as a paragraph that cites them."""
-    written = []
+    written = {}
     for each in sentences:
         text = " ".join(each["text"].split())
         text += "" if text.rstrip("\"'”’)*").endswith((".", "!", "?", "。", "！", "？", ":")) else "."
         if "src_" not in text:
             text += " " + "".join([f"[{passage}]" for passage in each["passages"]])
-        if text not in written:
-            written.append(text)
-    return " ".join(written)
+        written.setdefault(each["text"], text)
+    return " ".join(written.values())
 
 
 def table(findings, labels):
@@ -26,7 +25,7 @@ def table(findings, labels):
 
 
 def listed(items):
-    return "\n".join(["- " + " ".join(item.split()) for item in items if item.strip()])
+    return "\n".join(dict.fromkeys(["- " + " ".join(item.split()) for item in items if item.strip()]))
 
 
 def main(draft, sections, investigation, review, settings, labels):
@@ -42,7 +41,12 @@ def main(draft, sections, investigation, review, settings, labels):
         {"role": "summary", "heading": labels["summary"], "text": prose(draft["summary"])},
         {"role": "method", "heading": labels["method"]},
         *findings,
-        {"role": "notes", "heading": labels["key_findings"], "text": table(investigation["findings"], labels)},
+        {
+            "role": "notes",
+            "heading": labels["key_findings"],
+            "text": table(investigation["findings"], labels),
+            "own_columns": [labels["confidence"]],
+        },
         *contrary,
         {
             "role": "limitations",

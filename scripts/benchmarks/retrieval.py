@@ -20,23 +20,20 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from flowrun import Engine
 from flowrun.evidence.readers import read_document
-from flowrun.evidence.retrieval import Library, rank, split_request
+from flowrun.evidence.retrieval import rank
 from flowrun.evidence.source import Source
-from flowrun.workers import Workers
 
-SOURCES = 12  # of a quick run
 Rows = list[dict[str, Any]]
 
 
-async def sources_for(question: str, library: Library) -> list[str]:
-    """The files that a quick run reads: its slots are shared among the question's parts."""
-    parts = split_request(question)
-    names: list[str] = []
-    for number, part in enumerate(parts):
-        share = (SOURCES - len(names)) // (len(parts) - number)
-        names += [match.name for match in await library.search(part.queries, share) if match.name not in names]
-    return names
+async def sources_for(question: str, folder: Path, engine: Engine) -> list[str]:
+    """The files that a real quick run reads. It is paused once it has, as the rest is not measured here."""
+    result = await engine.run("deep-research", {"request": question, "effort": "quick"}, docs=folder, review="read")
+    assert result.sources <= 12
+    calls = [entry.result for entry in await engine.journal(result.run_id) if entry.kind == "tool"]
+    return [call["source"]["location"] for call in calls if call["source"]]
 
 
 def load(path: Path) -> Rows:
@@ -60,15 +57,10 @@ def timed(label: str) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def opened(folder: Path) -> AsyncIterator[Library]:
-    workers = Workers()
-    library = Library([folder], folder.parent / "cache", workers)
-    try:
-        await library.refresh()
-        yield library
-    finally:
-        library.close()
-        await workers.aclose()
+async def opened(folder: Path) -> AsyncIterator[Engine]:
+    async with Engine(home=folder.parent / "home", provider="", model="") as engine:
+        await engine.host.library([str(folder)]).refresh()
+        yield engine
 
 
 async def time_index(folder: Path, files: int) -> None:
@@ -80,10 +72,10 @@ async def time_index(folder: Path, files: int) -> None:
 
 async def recall(label: str, folder: Path, questions: Rows) -> None:
     shares = []
-    async with opened(folder) as library:
+    async with opened(folder) as engine:
         started = time.perf_counter()
         for row in questions:
-            found = {Path(name).stem for name in await sources_for(row["question"], library)}
+            found = {Path(name).stem for name in await sources_for(row["question"], folder, engine)}
             shares.append(len(found & set(row["gold"])) / len(row["gold"]))
         each = (time.perf_counter() - started) / len(questions)
     print(f"Recall, {label}: {mean(shares):.3f} ({len(questions)} questions, {each * 1000:.0f} ms each)", flush=True)
@@ -111,10 +103,10 @@ def long_pdf(paragraphs: Rows, pages: int) -> bytes:
 async def time_large(paragraphs: Rows, questions: Rows, scratch: Path) -> None:
     many = [row | {"id": f"m{number}"} for number, row in enumerate(islice(cycle(paragraphs), 50_000))]
     await time_index(folder := write_files(many, scratch / "many"), len(many))
-    async with opened(folder) as library:
-        with timed("Search them 10 times"):
+    async with opened(folder) as engine:
+        with timed("Research in them 10 times"):
             for row in questions[:10]:
-                await sources_for(row["question"], library)
+                await sources_for(row["question"], folder, engine)
     data = long_pdf(paragraphs, 1000)
     with timed("Read a 1,000-page PDF"):
         passages = Source("src_00000000", "long.pdf", read_document(data, "long.pdf")).passages

@@ -58,6 +58,7 @@ class Passage:
     location: str  # the source's URL or path
     text: str
     span: Span
+    published: str = ""  # the source's date
 
     @property
     def where(self) -> str:
@@ -75,8 +76,8 @@ class Source:
 
     @cached_property
     def passages(self) -> list[Passage]:
-        title, text = self.document.title, self.document.text
+        title, text, date = self.document.title, self.document.text, self.document.published
         return [
-            Passage(f"{self.id}.{number}", self.id, title, self.location, text[span.start : span.end], span)
+            Passage(f"{self.id}.{number}", self.id, title, self.location, text[span.start : span.end], span, date)
             for number, span in enumerate(self.document.spans, 1)
         ]

@@ -67,7 +67,8 @@ def without_model(step: Step) -> Exit:
 def show_passages(passages: Iterable[Passage]) -> Material:
     def item(passage: Passage) -> Item:
         lines = (passage.where and f"({passage.where})", passage.span.table_header, passage.text)
-        return Item("\n".join(filter(None, lines)), passage.id, f"{passage.title} ({passage.location})")
+        origin = ", ".join(filter(None, (passage.location, passage.published[:10])))
+        return Item("\n".join(filter(None, lines)), passage.id, f"{passage.title} ({origin})")
 
     return Material("passages", tuple(map(item, passages)))
 

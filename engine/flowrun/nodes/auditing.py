@@ -45,7 +45,7 @@ class Auditor:
     lone_source_mark: str
 
     async def audit(self, step: Step, section: Mapping[str, Any]) -> dict[str, Any]:
-        draft = _Draft(self, step, _as_markdown(section.get("heading", ""), section.get("text", "")))
+        draft = _Draft(self, step, section)
         draft.failed += section.get("failed", ())
         await draft.settle()
         is_prose, is_rewritten = section.get("role") not in _NOT_PROSE, section.get("rewritten", False)
@@ -72,7 +72,7 @@ class Auditor:
         reply = await try_model(draft.step, self.choice, replace(request, max_tokens=3000), "failed_steps")
         if not reply:
             return None
-        again = _Draft(self, draft.step, _as_markdown(section.get("heading", ""), reply.text))
+        again = _Draft(self, draft.step, {**section, "text": reply.text})
         await again.settle()
         return again
 
@@ -100,8 +100,9 @@ class Auditor:
 class _Draft:
     """One wording of a section, as the audit changes it."""
 
-    def __init__(self, auditor: Auditor, step: Step, markdown: str) -> None:
-        self.auditor, self.step, self.markdown = auditor, step, markdown
+    def __init__(self, auditor: Auditor, step: Step, section: Mapping[str, Any]) -> None:
+        self.auditor, self.step, self.own_columns = auditor, step, section.get("own_columns", ())
+        self.markdown = _as_markdown(section.get("heading", ""), section.get("text", ""))
         self.verdicts: dict[Statement, Verdict] = {}
         self.failed: list[Record] = []
         self._computed: dict[str, float | None] = {}
@@ -151,17 +152,14 @@ class _Draft:
         for statement, text in changes.items():
             reason = "; ".join(self._problems(statement)) or "it rested on sentences that failed"
             self.failed.append(self._record(statement, "revised" if text else "rejected") | {"reason": reason})
-        self.markdown = edit(self.markdown, changes, self.verdicts) if changes else self.markdown
+        claims = {each: verdict for each, verdict in self.verdicts.items() if self._is_claim(each)}
+        self.markdown = edit(self.markdown, changes, claims)
 
     async def _judge(self) -> None:
         if not self.auditor.judge:
             return
-        due = [
-            each
-            for each, verdict in self.verdicts.items()
-            if not verdict.problems and self._key(each) not in self._judged and each.plain
-            if each.kind in ("sentence", "quote") or (verdict.citations and each.kind != "code")
-        ]
+        unjudged = (each for each in self.verdicts if self._is_claim(each) and self._key(each) not in self._judged)
+        due = [each for each in unjudged if not self.verdicts[each].problems and each.kind != "code"]
         cited = {each: self.verdicts[each].citations for each in due}
         described = {each: f"{_in_context(each)}\nCites: {', '.join(cited[each]) or 'nothing'}" for each in due}
         words = await self._ask_about(
@@ -224,13 +222,20 @@ class _Draft:
             "passages": list(verdict.citations),
         }
 
+    def _is_claim(self, statement: Statement) -> bool:
+        """A heading or a row's first cell only labels things, unless it cites or gives a figure or a quotation."""
+        verdict = self.verdicts[statement]
+        if statement.kind in ("sentence", "quote", "caption"):
+            return bool(statement.plain)
+        is_entry = statement.kind == "cell" and statement.row and statement.column not in self.own_columns
+        return bool(statement.plain and verdict.citations and (is_entry or statement.citations or verdict.checks[1:]))
+
     def claims(self) -> list[Record]:
-        """Headings and cells that rest on no passage only label things, and are no claims."""
         records = []
         for each, verdict in self.verdicts.items():
             judgement = self._judged.get(self._key(each), "")
             status = "analysis" if not verdict.citations or judgement == "opinion" else judgement or "checked"
-            if each.plain and (verdict.citations or each.kind in ("sentence", "quote", "caption")):
+            if self._is_claim(each):
                 records.append(self._record(each, status) | ({"single_source": True} if each in self._lone else {}))
         return records
 
@@ -247,7 +252,7 @@ class _Draft:
             if is_fact and publishers([*map(self.auditor.evidence.passage, verdict.citations)]) == 1:
                 self._lone.add(each)
         marked = {each: f"{each.text} *({self.auditor.lone_source_mark})*" for each in self._lone}
-        self.markdown = edit(self.markdown, marked) if marked else self.markdown
+        self.markdown = edit(self.markdown, marked)
 
 
 def _object(properties: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,8 @@ Outputs = dict[str, Any]
 Sections = Annotated[
     list[dict[str, Any]],
     "In order, each with a `heading` and Markdown `text`. It may have `evidence`, the passages that it was written "
-    "from, and a `role`: title, summary, notes, method or limitations.",
+    "from; a `role`: title, summary, notes, method or limitations; `own_columns`, the table columns that hold the "
+    "run's own ratings; and for limitations, `gaps` to list as they are.",
 ]
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _SECTIONS = {
@@ -32,7 +33,7 @@ _SECTIONS = {
         "properties": {
             "heading": {"type": "string"},
             "text": {"type": "string"},
-            "evidence": _TEXTS,
+            **dict.fromkeys(("evidence", "own_columns", "gaps"), _TEXTS),
             "role": {"enum": ["title", "summary", "notes", "method", "limitations"]},
         }
     }

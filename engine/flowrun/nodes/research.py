@@ -57,12 +57,12 @@ async def gather(
     It uses skim_files with read_file, and web_search with fetch_url, as far as `tools` and the run allow them.
     """
     usable = {tool.name for tool in usable_tools(step, tools)}
-    before = len(evidence_of(step).sources)
+    before, asked = len(evidence_of(step).sources), list(dict.fromkeys(filter(None, [*queries, question])))
     # What has been read already may come up again, and some pages will not open.
     wanted = max_sources + before if max_sources else _LEADS_SHOWN
     searches: list[Call] = []
     if "skim_files" in usable:
-        searches.append(("skim_files", {"query": "\n".join(queries), "limit": min(wanted, 500)}))
+        searches.append(("skim_files", {"query": "\n".join(asked), "limit": min(wanted, 500)}))
     if "web_search" in usable:
         count = min(max(10, 2 * max_sources), 20)
         searches += [("web_search", {"query": query, "num_results": count}) for query in dict.fromkeys(queries)]
@@ -76,9 +76,12 @@ async def gather(
         batch = [location for location, (call, _) in unread.items() if call[0] in usable][:slots]
         await dispatch(step, [unread.pop(location)[0] for location in batch], tools, slots)
     evidence = evidence_of(step)
-    asked = [*filter(None, [question]), *queries]
+    # What was just read takes turns with the best of all, or earlier rounds' sources could keep it from being seen.
+    added = [passage for source in list(evidence.sources.values())[before:] for passage in source.passages]
+    pools = [pool for pool in (evidence.passages, before and added) if pool and passages]
+    best = [await best_passages(step, asked, pool, passages) for pool in pools]
     return {
-        "passages": await best_passages(step, asked, evidence.passages, passages) if evidence.sources else [],
+        "passages": list(dict.fromkeys(filter(None, chain(*zip_longest(*best)))))[:passages],
         "added": len(evidence.sources) - before,
         "leads": [lead for _, lead in list(unread.values())[:_LEADS_SHOWN]],
     }

@@ -8,8 +8,8 @@ from typing import Annotated
 from flowrun.errors import NodeError, suggest
 from flowrun.evidence.retrieval import rank
 from flowrun.flow.declare import Between
+from flowrun.tools.declare import Lead, Reach, Reading, ToolResult, tool
 from flowrun.tools.pages import Focus
-from flowrun.tools.tool import Lead, Reach, Reading, ToolResult, tool
 
 
 @tool(needs="docs")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from flowrun.flow.declare import Between, Role
-from flowrun.tools.tool import Lead, Reach, Reading, ToolResult, tool
+from flowrun.tools.declare import Lead, Reach, Reading, ToolResult, tool
 
 Query = Annotated[str, "A few key words, as typed into a search engine."]
 Address = Annotated[str, "An address from a search result, a page's links or the request.", Role("address")]

@@ -111,8 +111,9 @@ class Checker:
             at = text.find(inline.FORMULA, after)
             # The figure may have its noun or period between it and the formula: "30 more in 2023 [= …]".
             near = [f for f in figures(text[after:at]) if f.amounts and f.form != "loose" and at - after - f.end < 60]
-            starts = [after + figure.start for figure in sorted(near, key=lambda figure: figure.form != "year")[-1:]]
-            result = next((figure for figure in found if figure.start in starts), near[-1] if near else None)
+            starts = {after + figure.start for figure in near}
+            claimed = sorted((f for f in found if f.start in starts), key=lambda figure: figure.form != "year")
+            result = (claimed or near)[-1] if near else None
             found = [figure for figure in found if figure is not result]
             derived.append((formula, result))
             after = at + 1
