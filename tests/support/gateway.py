@@ -31,12 +31,12 @@ class Gateway:
     """`url`, `token`, `link`, `process`, and `http`, a client that sends the token."""
 
     def __init__(self, home, *arguments, env=None, port=0):
-        self.home, self._arguments, self.env = Path(home), arguments, clean_environment(home, env)
+        self.home, self.arguments, self.env = Path(home), arguments, clean_environment(home, env)
         self._log = tempfile.NamedTemporaryFile("a", suffix=".log")  # noqa: SIM115
         self._launch(port)
 
     def _launch(self, port):
-        command = [*COMMAND, "serve", "--port", str(port), *map(str, self._arguments)]
+        command = [*COMMAND, "serve", "--port", str(port), *map(str, self.arguments)]
         self.process = subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE, stderr=self._log, text=True)
         printed = re.search(r"(http://\S+:(\d+))/(?:#token=(\S+))?", self.process.stdout.readline())
         assert printed, f"flowrun serve did not start:\n{self.log}"

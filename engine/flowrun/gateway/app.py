@@ -14,13 +14,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from flowrun import __version__
 from flowrun.gateway import bundles, chat, commands, page, reasoning, runs
 from flowrun.gateway.access import guard, has_token, refusal
-from flowrun.gateway.faults import HANDLED, explain, fault
+from flowrun.gateway.faults import HANDLED, Fault, explain, fault
 from flowrun.gateway.http import Json
 from flowrun.gateway.service import Service
 
 logger = logging.getLogger("flowrun.gateway")
 
 MAX_BODY_BYTES = 4 * 2**20
+_TOO_LARGE = "the request is too large: a body may have 4 MB, and an uploaded bundle 64 MB"
+_STOPPING = "the server is stopping; its runs go on when it is back"
 _REFERENCE = Path(__file__).parent / "reference"
 # A route that sets one of these itself keeps its own.
 _HEADERS = {
@@ -32,17 +34,17 @@ _HEADERS = {
 }
 
 
-def create_app(service: Service, token: str) -> FastAPI:
+def create_app(service: Service, token: str) -> ASGIApp:
     app = FastAPI(
         title="flowrun",
         version=__version__,
         openapi_url=None,
         redirect_slashes=False,
+        responses={"4XX": {"model": Fault, "description": "Refused"}},
         max_body_size=MAX_BODY_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service, app.state.token = service, token
-    app.add_middleware(_Door)
     for kind in HANDLED:
         app.add_exception_handler(kind, explain)
 
@@ -55,7 +57,7 @@ def create_app(service: Service, token: str) -> FastAPI:
         app.include_router(face.router, dependencies=[Depends(guard)])
     _add_reference(app)
     page.mount(app, service.engine, guard)
-    return app
+    return _Door(app)
 
 
 def _add_reference(app: FastAPI) -> None:
@@ -75,15 +77,14 @@ def _add_reference(app: FastAPI) -> None:
 class _Door:
     """Turns a stranger away before their body is read, adds the protective headers, and logs the request."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: FastAPI) -> None:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+        scope["app"] = self._app
         request, started, status = Request(scope), time.monotonic(), 0
 
-        async def answer(message: Message) -> None:
+        async def protect(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status, headers = message["status"], MutableHeaders(scope=message)
@@ -91,16 +92,20 @@ class _Door:
                     headers.setdefault(name, value)
             await send(message)
 
+        async def answer(message: Message) -> None:
+            if message.get("status") == 413:  # Starlette's own is plain text, and does not give the limit
+                await fault(request, 413, _TOO_LARGE)(scope, receive, protect)
+            elif status != 413:
+                await protect(message)
+
         try:
             is_let_in = request.method in ("GET", "HEAD") or has_token(request)
             await (self._app if is_let_in else await explain(request, refusal()))(scope, receive, answer)
         except asyncio.CancelledError:
             if not status:
-                stopping = "the server is stopping; its runs go on when it is back"
-                await fault(request, 503, stopping)(scope, receive, answer)
+                await fault(request, 503, _STOPPING)(scope, receive, protect)
         finally:
             _log(request, status, time.monotonic() - started)
-        return None
 
 
 def _log(request: Request, status: int, seconds: float) -> None:

@@ -10,14 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from flowrun.bundle.shelf import Listing
 from flowrun.errors import UsageError, suggest
 from flowrun.flow.model import Flow
-from flowrun.gateway.faults import openai_error
+from flowrun.gateway.faults import OpenAiFault, openai_error
 from flowrun.gateway.http import Events, Folders, Json, Name, Served, to_json
 from flowrun.gateway.joining import Ticket
 from flowrun.gateway.service import NotFound, Service
 from flowrun.gateway.views import RunView
 from flowrun.gateway.waiting import completed, take_ticket, wait_for
 
-router = APIRouter(prefix="/v1", tags=["OpenAI"])
+router = APIRouter(prefix="/v1", tags=["OpenAI"], responses={"4XX": {"model": OpenAiFault, "description": "Refused"}})
 
 AGENT = "abstractcode.agent.v1"
 _INSTRUCTING = ("system", "developer")
@@ -87,7 +87,7 @@ async def get_model(service: Served, model: str) -> Json:
     return Json(_model(model))
 
 
-@router.post("/chat/completions", responses={200: {"content": {Events.media_type: {}}}})
+@router.post("/chat/completions", responses=Events.DECLARED)
 async def complete_chat(request: Request, service: Served, chat: Chat) -> Response:
     """Run the bundle on the conversation. The same request, sent again before it is answered, joins that run."""
     listing = await _agent(service, chat.model)

@@ -52,7 +52,7 @@ async def send_command(request: Request, service: Served, command: Command) -> J
     request.state.run_id = (await service.run(command.run_id)).id
 
     async def carry_out() -> int:
-        seq = len(await service.engine.journal(command.run_id))
+        _, seq = await service.engine.store.progress(command.run_id)
         await (_resume if command.type == "resume" else _stop)(service, command)
         return seq
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Request
@@ -10,15 +11,25 @@ from starlette.exceptions import HTTPException
 
 from flowrun.bundle.shelf import VersionTaken
 from flowrun.errors import FlowrunError, UsageError
-from flowrun.gateway.http import Json
+from flowrun.gateway.http import UNAVAILABLE, Json
 from flowrun.gateway.service import Conflict, NotFound, TooBusy
 from flowrun.store import RunBusy
 
 logger = logging.getLogger("flowrun.gateway")
 
-HANDLED = (FlowrunError, HTTPException, RequestValidationError)
+HANDLED = (FlowrunError, HTTPException, RequestValidationError, RecursionError, Exception)
 _STATUSES = {NotFound: 404, Conflict: 409, VersionTaken: 409, RunBusy: 409, TooBusy: 429, UsageError: 400}
 _RETRY = {"Retry-After": "5"}
+
+
+@dataclass
+class Fault:
+    detail: str
+
+
+@dataclass
+class OpenAiFault:
+    error: dict[str, str | None]
 
 
 def openai_error(status: int, message: str, code: str | None = None) -> dict[str, Any]:
@@ -43,8 +54,9 @@ async def explain(request: Request, error: Exception) -> Json:
         return fault(request, status, request.app.state.service.discreet(str(error)), _RETRY if status == 429 else None)
     if isinstance(error, FlowrunError):
         logger.error("%s", error)
-        return fault(request, 503, "the server cannot do this now; its log says why", _RETRY)
-    logger.error("an error in flowrun", exc_info=error)
+        return fault(request, 503, UNAVAILABLE, _RETRY)
+    if isinstance(error, RecursionError):  # the parser's own limit is a few levels further on
+        return fault(request, 400, "the request is nested too deeply")
     return fault(request, 500, "an error in flowrun; the server's log has the details")
 
 

@@ -1,15 +1,21 @@
 """What the routes share: the service, strict bodies, and the ways of answering."""
 
 import json
-from collections.abc import AsyncIterable
-from typing import Annotated, Any
+import logging
+from collections.abc import AsyncIterable, AsyncIterator
+from typing import Annotated, Any, ClassVar
 from urllib.parse import quote
 
 from fastapi import Depends, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from sse_starlette import EventSourceResponse
 
+from flowrun.errors import FlowrunError
 from flowrun.gateway.service import Service
+
+logger = logging.getLogger("flowrun.gateway")
+
+UNAVAILABLE = "the server cannot do this now; its log says why"
 
 
 async def _service(request: Request) -> Service:
@@ -42,10 +48,22 @@ class Json(Response):
 
 
 class Events(EventSourceResponse):
-    media_type = "text/event-stream"
+    """Server-sent events, with a comment every 15 s to keep the connection open."""
 
-    def __init__(self, content: AsyncIterable[dict[str, Any]], status_code: int = 200) -> None:
-        super().__init__(content, status_code, sep="\n")
+    DECLARED: ClassVar[dict[int | str, dict[str, Any]]] = {200: {"content": {"text/event-stream": {}}}}
+
+    def __init__(self, content: AsyncIterable[dict[str, Any]]) -> None:
+        super().__init__(_until_the_store_fails(content), sep="\n")
+
+
+async def _until_the_store_fails(events: AsyncIterable[dict[str, Any]]) -> AsyncIterator[dict[str, Any]]:
+    """It is too late for a status. The error has the shape that makes OpenAI's clients raise."""
+    try:
+        async for event in events:
+            yield event
+    except FlowrunError as error:
+        logger.error("a stream broke off: %s", error)
+        yield {"event": "error", "data": to_json({"error": {"message": UNAVAILABLE}})}
 
 
 def download(data: bytes, name: str, content_type: str) -> Response:

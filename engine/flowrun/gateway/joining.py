@@ -25,8 +25,7 @@ class Ticket:
     async def collect(self) -> RunView:
         """For a client that is still there. Once one has had the outcome, the same request is a new one."""
         run = await view_run(self.service, self.run_id)
-        if run.status not in ("waiting", "paused"):
-            await self.service.engine.store.claim(self.key, "", replacing=self.run_id)
+        await self.service.engine.store.claim(self.key, "", replacing=self.run_id)
         return run
 
 

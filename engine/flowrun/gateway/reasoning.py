@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from flowrun.gateway.http import Body, Events, Folders, Json, Served, to_json
@@ -106,7 +106,7 @@ async def start_research(request: Request, service: Served, body: Research) -> J
     return Json(Task(await _start(request, service, body)))
 
 
-@router.post("/research/stream", response_class=Events)
+@router.post("/research/stream", response_class=Response, responses=Events.DECLARED)
 async def stream_research(request: Request, service: Served, body: Research) -> Events:
     """Start `deep-reason`, and send an event for each stage, named after it. The last is `completed` or `failed`."""
     run_id = await _start(request, service, body)

@@ -103,7 +103,7 @@ async def get_ledger(service: Served, run: NamedRun, after: Cursor = 0, limit: L
     )
 
 
-@router.get("/{run_id}/ledger/stream", response_class=Events)
+@router.get("/{run_id}/ledger/stream", response_class=Response, responses=Events.DECLARED)
 async def stream_ledger(
     service: Served, run: NamedRun, after: Cursor = 0, last_event_id: Annotated[int, Header(ge=0, le=_FAR)] = 0
 ) -> Events:
