@@ -2,6 +2,7 @@
 
 An entry is a section or a list of them. Beside its heading and role, a section may have `text`, `paragraphs` (lists of
 sentences), `items` (a bullet each) and `rows` (a table, header first). A sentence is a text, or `text` and `passages`.
+A section with a `record` in their place, such as the code that was run, claims nothing and is printed unaudited.
 """
 
 ENDINGS = (".", "!", "?", "。", "！", "？", ":")
