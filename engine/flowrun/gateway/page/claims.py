@@ -56,7 +56,7 @@ class _Text:
 
     def give(self, first: int, last: int, claim: Claim) -> None:
         """From one of its letters to another, with the signs, stops and citations that cling to them."""
-        start = self.places[max(first - len(self.context), 0)]
+        start = self.places[first - len(self.context)] if first > len(self.context) else 0
         end = self.places[last - len(self.context)] + 1
         while start and not self.owners[start - 1] and _SIGN.match(self.text, start - 1):
             start -= 1

@@ -103,7 +103,8 @@ class Markup:
         if Mark.CITATION in span.marks and (source := self._ties.source(span)):
             is_its_own = claim and any(quote.source_id == source for quote in claim.evidence)
             tie = {"data-claim": claim.claim_id} if claim and is_its_own else {}
-            return ["button", {"class": "citation", "data-source": source, **tie}, span.text.strip("[], ")]
+            button = ["button", {"class": "citation", "data-source": source, **tie}, span.text.strip("[], ")]
+            return ["span", {"class": "glued"}, button]
         tree: Tree | str = span.text
         for mark, tag in _TAGS.items():
             if mark in span.marks:

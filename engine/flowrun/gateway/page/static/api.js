@@ -13,7 +13,8 @@ export const path = (parts, ...values) => String.raw(parts, ...values.map(encode
 /** As JSON.parse, but a whole number too long for JavaScript keeps its digits, where the browser can do that. */
 export const parse = (text) =>
   JSON.parse(text, (_, value, context) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value);
+    Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value,
+  );
 
 async function request(route, options = {}) {
   const sent = token.get();
@@ -52,11 +53,15 @@ export async function download(route, name) {
 export async function* events(route, signal) {
   const reader = (await request(route, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();
     for (const block of blocks) {
-      const field = (name) => block.split("\n").find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2);
+      const field = (name) =>
+        block
+          .split("\n")
+          .find((line) => line.startsWith(`${name}: `))
+          ?.slice(name.length + 2);
       if (field("data")) yield [field("event"), parse(field("data"))];
     }
   }

@@ -50,13 +50,17 @@ function askForToken(wasRefused) {
     signIn(input.value);
   };
   show("Sign in", null, () =>
-    h("form.card.gate", { onsubmit },
+    h(
+      "form.card.gate",
+      { onsubmit },
       h("h1", "This server needs its token"),
       h("p.muted", "Open the link that ", h("code", "flowrun serve"), " printed, or paste it here."),
       wasRefused && h("p.notice.bad", { role: "alert" }, "The server did not accept that token."),
       h("label", { for: "token" }, "Token or link"),
       input,
-      h("button.primary", "Continue")));
+      h("button.primary", "Continue"),
+    ),
+  );
 }
 
 addEventListener("hashchange", route);

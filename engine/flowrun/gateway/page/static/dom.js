@@ -34,7 +34,12 @@ export function build(tree, namespace = "http://www.w3.org/1999/xhtml") {
 
 export const loading = (what) => h("p.loading", { role: "status" }, `Loading ${what}…`);
 
-export const empty = (title, ...more) => h("div.empty", h("strong", title), more.map((each) => h("p", each)));
+export const empty = (title, ...more) =>
+  h(
+    "div.empty",
+    h("strong", title),
+    more.map((each) => h("p", each)),
+  );
 
 export const alarm = (title, message, ...more) =>
   h("div.notice.bad", { role: "alert" }, h("strong", title), h("p.verbatim", message), more);

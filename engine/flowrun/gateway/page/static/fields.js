@@ -51,21 +51,32 @@ function toggle(schema, common) {
 
 function radios(schema, { id, required }, _, label = (value) => sentence(shown(value)) || "None") {
   const inputs = schema.enum.map((value) =>
-    h("input", { type: "radio", name: id, required, checked: value === schema.default }));
-  const control = h("div.segments", inputs.map((input, at) => h("label", input, label(schema.enum[at]))));
+    h("input", { type: "radio", name: id, required, checked: value === schema.default }),
+  );
+  const control = h(
+    "div.segments",
+    inputs.map((input, at) => h("label", input, label(schema.enum[at]))),
+  );
   return { control, isGroup: true, read: () => schema.enum[inputs.findIndex((input) => input.checked)] };
 }
 
 function menu(schema, common) {
-  const options = schema.enum.map((value, at) => h("option", { value: at, selected: value === schema.default }, shown(value)));
+  const options = schema.enum.map((value, at) =>
+    h("option", { value: at, selected: value === schema.default }, shown(value)),
+  );
   const control = h("select", common, h("option", { value: "" }, "Choose…"), options);
   return { control, read: () => schema.enum[control.value] };
 }
 
 function ticks(schema) {
   const choices = schema.items.enum;
-  const inputs = choices.map((value) => h("input", { type: "checkbox", checked: Boolean(schema.default?.includes(value)) }));
-  const control = h("div.ticks", inputs.map((input, at) => h("label", input, shown(choices[at]))));
+  const inputs = choices.map((value) =>
+    h("input", { type: "checkbox", checked: Boolean(schema.default?.includes(value)) }),
+  );
+  const control = h(
+    "div.ticks",
+    inputs.map((input, at) => h("label", input, shown(choices[at]))),
+  );
   return { control, isGroup: true, read: () => choices.filter((_, at) => inputs[at].checked) };
 }
 
@@ -76,7 +87,11 @@ function lines(schema, common) {
 }
 
 export function json(schema, common) {
-  const control = h("textarea.code", { ...common, rows: 3, spellcheck: "false" }, JSON.stringify(schema.default, null, 2));
+  const control = h(
+    "textarea.code",
+    { ...common, rows: 3, spellcheck: "false" },
+    JSON.stringify(schema.default, null, 2),
+  );
   const read = () => (control.value.trim() ? parse(control.value) : undefined);
   control.oninput = () => {
     try {

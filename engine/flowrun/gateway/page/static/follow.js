@@ -11,13 +11,15 @@ const LONGEST_RETRY_SECONDS = 8;
  */
 export function follow(runId, signal, { onRun, onRecord, onConnection }) {
   let cursor = 0;
-  let current;
+  let current, recheck;
 
   async function read(signal) {
     const run = await get(path`gateway/runs/${runId}`);
     signal.throwIfAborted();
     onConnection(true);
     onRun(run);
+    // The ledger does not say when a run leaves the queue.
+    if (run.going && run.status !== "running") recheck = setTimeout(restart, 1000);
     for await (const [name, data] of events(path`gateway/runs/${runId}/ledger/stream?after=${cursor}`, signal)) {
       signal.throwIfAborted();
       if (name === "done") {
@@ -32,6 +34,7 @@ export function follow(runId, signal, { onRun, onRecord, onConnection }) {
 
   async function keepReading(signal) {
     for (let delay = 0.5; !signal.aborted; await pause(delay)) {
+      if (document.hidden && delay === IDLE_SECONDS) continue;
       try {
         if ((await read(signal)).status === "completed") return;
         delay = IDLE_SECONDS;
@@ -43,6 +46,7 @@ export function follow(runId, signal, { onRun, onRecord, onConnection }) {
   }
 
   function restart() {
+    clearTimeout(recheck);
     current?.abort();
     current = new AbortController();
     if (!signal.aborted) keepReading(current.signal);

@@ -6,16 +6,30 @@ import { count, duration, money, number, sentence } from "./words.js";
 
 const SCALE = 0.8;
 const STEPS_KEPT = 200;
-const STEP_NAMES = { stage: "Stage", model: "Model", tool: "Tool", file: "File", message: "Message", answer: "Answered",
-  warning: "Warning", failure: "Failed" };
+const STEP_NAMES = {
+  stage: "Stage",
+  model: "Model",
+  tool: "Tool",
+  file: "File",
+  message: "Message",
+  answer: "Answered",
+  warning: "Warning",
+  failure: "Failed",
+};
 
 export class Progress {
   figures = h("dl.figures");
   canvas = h("div.canvas", { tabindex: 0, role: "group", "aria-label": "The flow’s graph" });
   steps = h("ol.steps", { tabindex: 0, "aria-label": "Latest steps" });
-  element = h("div.progress",
-    h("section.card", this.canvas, h("p.hint", "Blue is the latest work, and green earlier work. Nodes that only compute stay unlit.")),
-    h("section.card", h("h2", "Latest steps"), this.steps));
+  element = h(
+    "div.progress",
+    h(
+      "section.card",
+      this.canvas,
+      h("p.hint", "Blue is the latest work, and green earlier work. Nodes that only compute stay unlit."),
+    ),
+    h("section.card", h("h2", "Latest steps"), this.steps),
+  );
   boxes = new Map(); // FLOW/NODE -> its boxes, each with those around it
   records = []; // not yet painted on the graph
   sources = new Set();
@@ -23,9 +37,13 @@ export class Progress {
   cost = 0;
 
   constructor(runId, signal) {
-    load(this.canvas, "the graph", async () => this.draw((await get(path`page/runs/${runId}/graph`)).svg))
-      .then(() => this.paint());
-    const clock = setInterval(() => (signal.aborted ? clearInterval(clock) : this.run?.going && this.showFigures()), 1000);
+    load(this.canvas, "the graph", async () => this.draw((await get(path`page/runs/${runId}/graph`)).svg)).then(() =>
+      this.paint(),
+    );
+    const clock = setInterval(
+      () => (signal.aborted ? clearInterval(clock) : this.run?.going && this.showFigures()),
+      1000,
+    );
   }
 
   draw([tag, attributes, ...children]) {
@@ -76,7 +94,9 @@ export class Progress {
   chainOf({ node, place }) {
     const callers = new Set(place.split(/[/[#~:]/));
     const chains = this.boxes.get(node) ?? [];
-    return chains.find((chain) => chain.every((box) => callers.has(box.dataset.node.split("/").pop()))) ?? chains[0] ?? [];
+    return (
+      chains.find((chain) => chain.every((box) => callers.has(box.dataset.node.split("/").pop()))) ?? chains[0] ?? []
+    );
   }
 
   paint() {
@@ -101,7 +121,10 @@ export class Progress {
     if (this.canvas.matches(":hover, :focus")) return;
     const frame = this.canvas.getBoundingClientRect();
     const { x, y, width } = (box ?? this.svg ?? this.canvas).getBoundingClientRect();
-    this.canvas.scrollBy({ left: x + width / 2 - frame.x - frame.width / 2, top: box ? y - frame.y - frame.height / 3 : 0 });
+    this.canvas.scrollBy({
+      left: x + width / 2 - frame.x - frame.width / 2,
+      top: box ? y - frame.y - frame.height / 3 : 0,
+    });
   }
 
   showFigures() {
@@ -113,22 +136,29 @@ export class Progress {
       Cost: money(going ? this.cost : usage.cost),
       Time: duration(status === "running" ? (performance.now() - this.began) / 1000 : seconds),
     };
-    fill(this.figures, Object.entries(figures).map(([name, value]) => value && h("div", h("dt", name), h("dd", value))));
+    fill(
+      this.figures,
+      Object.entries(figures).map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
+    );
   }
 }
 
 function step(record) {
   const { effect, result, status, at } = record;
   const isAmiss = status === "failed" || effect.type === "warning";
-  return h("li", { "data-kind": isAmiss ? "amiss" : effect.type },
+  return h(
+    "li",
+    { "data-kind": isAmiss ? "amiss" : effect.type },
     h("span.kind", effect.type === "tool" && result.source ? "Read" : STEP_NAMES[effect.type]),
     h("span.grow", { dir: "auto" }, describe(record)),
-    h("span.at", duration(at)));
+    h("span.at", duration(at)),
+  );
 }
 
 function describe({ effect: { type, label }, result, usage, node_id }) {
   if (type === "tool" && result.source) return result.source.title || result.source.location;
-  if (type === "model") return usage ? `${node_id} · ${count(usage.input_tokens + usage.output_tokens, "token")}` : node_id;
+  const node = node_id.split("/").pop();
+  if (type === "model") return usage ? `${node} · ${count(usage.input_tokens + usage.output_tokens, "token")}` : node;
   if (type === "file" && label.length > 24) return `…${label.slice(-20)}`;
   return type === "message" ? result : type === "stage" ? sentence(label) : label;
 }

@@ -30,26 +30,37 @@ class RunView {
     this.progress = new Progress(run.run_id, signal);
     this.panel = new SourcePanel(run.run_id, signal);
     const facts = [`${run.bundle_id} ${run.bundle_version}`, moment(run.created_at), h("code", run.run_id)];
-    this.element = h("div.run",
-      h("div.body",
-        h("header.head",
-          h("div.grow", h("h1", { dir: "auto" }, title), h("p.facts", this.state, facts.map((each) => h("span", each)))),
-          this.actions),
-        this.progress.figures, this.problems, this.notice, this.tabs.element),
-      this.panel.element, this.offline);
+    this.element = h(
+      "div.run",
+      h(
+        "div.body",
+        h(
+          "header.head",
+          h(
+            "div.grow",
+            h("h1", { dir: "auto" }, title),
+            h(
+              "p.facts",
+              this.state,
+              facts.map((each) => h("span", each)),
+            ),
+          ),
+          this.actions,
+        ),
+        this.progress.figures,
+        this.problems,
+        this.notice,
+        this.tabs.element,
+      ),
+      this.panel.element,
+      this.offline,
+    );
     this.show(run);
     this.refresh = follow(run.run_id, signal, {
       onRun: (run) => this.show(run),
-      onRecord: (record) => this.see(record),
+      onRecord: (record) => this.progress.see(record),
       onConnection: (isUp) => (this.offline.hidden = isUp),
     });
-  }
-
-  see(record) {
-    this.progress.see(record);
-    // The ledger does not say when a run leaves the queue, but a new record shows that it has.
-    const isNew = record.at >= this.run.seconds;
-    if (this.run.going && this.run.status !== "running" && isNew) this.show({ ...this.run, status: "running" });
   }
 
   /** Only a change of state redraws, so that a half-typed answer stays. */
@@ -61,12 +72,19 @@ class RunView {
     const hadFocus = [this.actions, this.notice].some((part) => part.contains(document.activeElement));
     fill(this.state, runBadge(run.status));
     fill(this.actions, this.buttons(run));
-    fill(this.notice,
+    fill(
+      this.notice,
       run.error && alarm("The run failed", run.error),
-      run.waiting && questionForm(run.waiting, (answer) => this.send("resume", { answer, place: run.waiting.place })));
+      run.waiting && questionForm(run.waiting, (answer) => this.send("resume", { answer, place: run.waiting.place })),
+    );
     this.progress.stand(run);
     this.showTabs(run);
-    if (hadFocus) (this.notice.querySelector("button, textarea") ?? this.actions.firstChild ?? this.element.closest("main")).focus();
+    if (hadFocus)
+      (
+        this.notice.querySelector("button, textarea") ??
+        this.actions.firstChild ??
+        this.element.closest("main")
+      ).focus();
   }
 
   showTabs(run) {
@@ -77,7 +95,8 @@ class RunView {
 
   buttons({ status, going }) {
     const button = (label, type, look = "") => {
-      const onclick = ({ target }) => attempt(target, this.problems, `Could not ${type} the run`, () => this.send(type));
+      const onclick = ({ target }) =>
+        attempt(target, this.problems, `Could not ${type} the run`, () => this.send(type));
       return h(`button${look}`, { onclick }, label);
     };
     const isStopped = !going && !["completed", "waiting"].includes(status);

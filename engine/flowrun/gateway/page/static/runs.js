@@ -10,12 +10,14 @@ const REFRESH_SECONDS = 4;
 
 export function runsView(signal) {
   const list = h("div");
-  const turn = (offset) => load(list, "the runs", async () => {
-    const { rows, hasMore } = await liveRows(PAGE, offset, signal);
-    if (!rows && !offset) return empty("No runs yet", h("a", { href: "#/" }, "Start the first one"));
-    const step = (label, by) => h("button", { onclick: () => turn(offset + by).then(() => list.querySelector("a")?.focus()) }, label);
-    return [rows, h("div.foot", offset > 0 && step("Newer", -PAGE), hasMore && step("Older", PAGE))];
-  });
+  const turn = (offset) =>
+    load(list, "the runs", async () => {
+      const { rows, hasMore } = await liveRows(PAGE, offset, signal);
+      if (!rows && !offset) return empty("No runs yet", h("a", { href: "#/" }, "Start the first one"));
+      const step = (label, by) =>
+        h("button", { onclick: () => turn(offset + by).then(() => list.querySelector("a")?.focus()) }, label);
+      return [rows, h("div.foot", offset > 0 && step("Newer", -PAGE), hasMore && step("Older", PAGE))];
+    });
   turn(0);
   return h("div.narrow", h("h1", "Runs"), list);
 }
@@ -34,7 +36,10 @@ async function liveRows(limit, offset, signal) {
   const fetchPage = async () => (await get(`gateway/runs?limit=${limit + 1}&offset=${offset}`)).items;
   const runs = await fetchPage();
   const states = new Map(runs.map((run) => [run.run_id, h("span", runBadge(run.status))]));
-  const rows = h("ul.rows", runs.slice(0, limit).map((run) => row(run, states.get(run.run_id))));
+  const rows = h(
+    "ul.rows",
+    runs.slice(0, limit).map((run) => row(run, states.get(run.run_id))),
+  );
   (async () => {
     while ((await pause(REFRESH_SECONDS), rows.isConnected && !signal.aborted)) {
       for (const run of document.hidden ? [] : await fetchPage().catch(() => [])) {
@@ -46,9 +51,17 @@ async function liveRows(limit, offset, signal) {
 }
 
 function row(run, state) {
-  return h("li", h("a.row", { href: `#/runs/${run.run_id}` },
-    h("span.grow",
-      h("strong.clipped", { dir: "auto" }, run.title || run.bundle_id),
-      h("span.hint", run.bundle_id, " · ", moment(run.created_at))),
-    state));
+  return h(
+    "li",
+    h(
+      "a.row",
+      { href: `#/runs/${run.run_id}` },
+      h(
+        "span.grow",
+        h("strong.clipped", { dir: "auto" }, run.title || run.bundle_id),
+        h("span.hint", run.bundle_id, " · ", moment(run.created_at)),
+      ),
+      state,
+    ),
+  );
 }

@@ -5,14 +5,20 @@ import { alarm, fill, h, load } from "./dom.js";
 import { address, claimBadge, claimMeaning, moment } from "./words.js";
 
 const AROUND = 20_000; // characters on each side of the passages; a whole book would be slow to lay out
-const UNTIED = "This citation could not be tied to one statement. These are all the passages of this source that the report cites.";
+const UNTIED =
+  "This citation could not be tied to one statement. These are all the passages of this source that the report cites.";
 const isWide = matchMedia("(min-width: 1000px)");
 
 export class SourcePanel {
   about = h("div.about");
   source = h("div.source-text");
-  element = h("dialog.panel", { "aria-label": "Evidence", onclose: () => this.closed(), onclick: (event) => this.dismiss(event) },
-    h("button.close", { "aria-label": "Close", onclick: () => this.element.close() }, "×"), this.about, this.source);
+  element = h(
+    "dialog.panel",
+    { "aria-label": "Evidence", onclose: () => this.closed(), onclick: (event) => this.dismiss(event) },
+    h("button.close", { "aria-label": "Close", onclick: () => this.element.close() }, "×"),
+    this.about,
+    this.source,
+  );
   texts = new Map();
 
   constructor(runId, signal) {
@@ -30,17 +36,30 @@ export class SourcePanel {
       claim.single_source && "It rests on a single source.",
       claim.reason && `Why: ${claim.reason}.`,
     ];
-    this.open(opener, claim.evidence, Math.max(claim.evidence.findIndex((each) => each.source_id === sourceId), 0), [
-      claimBadge(claim.status),
-      claim.status !== "quoted" && h("p.statement", { dir: "auto" }, claim.claim),
-      h("p.hint", notes.filter(Boolean).join(" ")),
-    ]);
+    this.open(
+      opener,
+      claim.evidence,
+      Math.max(
+        claim.evidence.findIndex((each) => each.source_id === sourceId),
+        0,
+      ),
+      [
+        claimBadge(claim.status),
+        claim.status !== "quoted" && h("p.statement", { dir: "auto" }, claim.claim),
+        h("p.hint", notes.filter(Boolean).join(" ")),
+      ],
+    );
   }
 
   showSource(sourceId, claims, opener, isUntied = false) {
-    const cited = claims.filter((claim) => !claim.reason).flatMap((claim) => claim.evidence).filter((each) => each.source_id === sourceId);
+    const cited = claims
+      .filter((claim) => !claim.reason)
+      .flatMap((claim) => claim.evidence)
+      .filter((each) => each.source_id === sourceId);
     const passages = [...new Map(cited.map((each) => [each.start, each])).values()].sort((a, b) => a.start - b.start);
-    const words = passages.length ? "The passages of this source that the report cites." : "The run read this source, and the report does not cite it.";
+    const words = passages.length
+      ? "The passages of this source that the report cites."
+      : "The run read this source, and the report does not cite it.";
     this.open(opener, passages, 0, [h("span.badge.plain", "Source"), h("p.hint", isUntied ? UNTIED : words)], sourceId);
   }
 
@@ -48,7 +67,9 @@ export class SourcePanel {
     this.unmark();
     this.opener = opener;
     (opener.closest(".claim") ?? opener).classList.add("selected");
-    const buttons = passages.map((_, at) => h("button", { "aria-label": `Passage ${at + 1}`, onclick: () => turn(at) }, at + 1));
+    const buttons = passages.map((_, at) =>
+      h("button", { "aria-label": `Passage ${at + 1}`, onclick: () => turn(at) }, at + 1),
+    );
     const turn = (to) => {
       buttons.forEach((button, at) => (button.ariaPressed = String(at === to)));
       this.showText(passages[to]?.source_id ?? sourceId, passages[to]);
@@ -64,9 +85,11 @@ export class SourcePanel {
   async showText(sourceId, passage, around = AROUND) {
     if (!sourceId) return fill(this.source);
     await load(this.source, "the source", async () => {
-      if (!this.texts.has(sourceId)) this.texts.set(sourceId, await get(path`page/runs/${this.runId}/sources/${sourceId}`));
+      if (!this.texts.has(sourceId))
+        this.texts.set(sourceId, await get(path`page/runs/${this.runId}/sources/${sourceId}`));
       const source = this.texts.get(sourceId);
-      const more = () => h("button.more", { onclick: () => this.showText(sourceId, passage, around * 10) }, "Show more of the source");
+      const more = () =>
+        h("button.more", { onclick: () => this.showText(sourceId, passage, around * 10) }, "Show more of the source");
       return [heading(source, passage), excerpt(source.text, passage, around, more)];
     });
     const [text, mark] = [this.source.querySelector(".text"), this.source.querySelector("mark")];
@@ -89,10 +112,12 @@ export class SourcePanel {
 }
 
 function heading({ title, location, fetched_at }, passage) {
-  return h("header",
+  return h(
+    "header",
     h("h2", { dir: "auto" }, title || location),
     h("p.hint", address(location), passage?.where && [" · ", h("bdi", passage.where)]),
-    h("p.hint", "As stored on ", moment(fetched_at)));
+    h("p.hint", "As stored on ", moment(fetched_at)),
+  );
 }
 
 function excerpt(text, passage, around, more) {
@@ -102,10 +127,15 @@ function excerpt(text, passage, around, more) {
     return alarm("The passage is not in its source", "The stored text has other words where the claims file points.");
   }
   const [from, to] = [Math.max(start - around, 0), end + around];
-  return h("div.text", { tabindex: 0, dir: "auto", role: "group", "aria-label": "The source’s text" },
+  return h(
+    "div.text",
+    { tabindex: 0, dir: "auto", role: "group", "aria-label": "The source’s text" },
     from > 0 && more(),
-    text.slice(from, start), passage && h("mark", passage.quote), text.slice(end, to),
-    to < text.length && more());
+    text.slice(from, start),
+    passage && h("mark", passage.quote),
+    text.slice(end, to),
+    to < text.length && more(),
+  );
 }
 
 /** Offsets count code points, and a JavaScript string counts UTF-16 units. */

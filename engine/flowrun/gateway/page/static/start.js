@@ -34,11 +34,24 @@ const nameOf = ({ bundle, entry }) =>
   bundle.entrypoints.length > 1 ? `${bundle.bundle_id} / ${entry.flow_id}` : bundle.bundle_id;
 
 function picker(flows, open) {
-  return h("div.picker", { role: "radiogroup", "aria-label": "Bundle" }, flows.map((flow, at) =>
-    h("label",
-      h("input", { type: "radio", name: "bundle", checked: !at, "aria-label": nameOf(flow), onchange: () => open(flow) }),
-      h("strong", nameOf(flow)),
-      h("span.hint", String(flow.entry.description ?? "")))));
+  return h(
+    "div.picker",
+    { role: "radiogroup", "aria-label": "Bundle" },
+    flows.map((flow, at) =>
+      h(
+        "label",
+        h("input", {
+          type: "radio",
+          name: "bundle",
+          checked: !at,
+          "aria-label": nameOf(flow),
+          onchange: () => open(flow),
+        }),
+        h("strong", nameOf(flow)),
+        h("span.hint", String(flow.entry.description ?? "")),
+      ),
+    ),
+  );
 }
 
 async function form(flow, offer) {
@@ -53,27 +66,41 @@ async function form(flow, offer) {
   const folders = { type: "array", items: { enum: offer.docs }, default: offer.docs, description: "What it may read." };
   const documents = reads && offer.docs.length ? field("documents", folders, false) : null;
   const [button, problems] = [h("button.primary", "Start run"), h("div")];
-  const options = more.length ? h("details", h("summary", "More options"), more.map((each) => each.element)) : null;
+  const options = more.length
+    ? h(
+        "details",
+        h("summary", "More options"),
+        more.map((each) => each.element),
+      )
+    : null;
 
   async function start() {
     const input_data = Object.fromEntries([...first, ...more].map((each) => [each.name, each.read()]));
-    const { run_id } = await post("gateway/runs/start", { bundle_id: sha256, flow_id, input_data, docs: documents?.read() });
+    const { run_id } = await post("gateway/runs/start", {
+      bundle_id: sha256,
+      flow_id,
+      input_data,
+      docs: documents?.read(),
+    });
     location.hash = `#/runs/${run_id}`;
   }
 
-  const element = h("form",
+  const element = h(
+    "form",
     h("h2", nameOf(flow), h("span.version", bundle_version)),
     description && h("p.muted", description),
     first.map((each) => each.element),
     documents?.element,
     options,
     problems,
-    h("div.foot", button, h("p.hint", terms(offer, reads))));
+    h("div.foot", button, h("p.hint", terms(offer, reads))),
+  );
   element.onsubmit = (event) => {
     event.preventDefault();
     attempt(button, problems, "The run was not started", start);
   };
-  element.onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit());
+  element.onkeydown = (event) =>
+    void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit());
   // The browser cannot point at a faulty field that is folded away.
   options?.addEventListener("invalid", () => (options.open = true), true);
   return element;
@@ -96,5 +123,7 @@ function terms({ model, docs, search, max_cost, max_tokens }, reads) {
     reads && (search.length || !docs.length ? "May search the web" : "No web search"),
     max_cost && `Stops at ${money(max_cost)}`,
     max_tokens && `Stops at ${number(max_tokens)} tokens`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }

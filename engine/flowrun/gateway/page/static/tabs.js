@@ -11,10 +11,23 @@ export class Tabs {
   set(tabs) {
     const hadFocus = this.list.contains(document.activeElement);
     this.tabs = tabs;
-    fill(this.list, tabs.map(({ name, count }, at) =>
-      h("button", { role: "tab", id: `tab-${at}`, "aria-controls": this.panel.id, onclick: () => this.choose(at) },
-        name, count > 0 && h("span.count", count))));
-    this.select(Math.max(tabs.findIndex((tab) => tab.name === this.chosen), 0));
+    fill(
+      this.list,
+      tabs.map(({ name, count }, at) =>
+        h(
+          "button",
+          { role: "tab", id: `tab-${at}`, "aria-controls": this.panel.id, onclick: () => this.choose(at) },
+          name,
+          count > 0 && h("span.count", count),
+        ),
+      ),
+    );
+    this.select(
+      Math.max(
+        tabs.findIndex((tab) => tab.name === this.chosen),
+        0,
+      ),
+    );
     if (hadFocus) this.list.children[this.at].focus();
   }
 

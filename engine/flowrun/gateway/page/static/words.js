@@ -14,9 +14,21 @@ const RUN_STATES = {
 };
 
 const CLAIM_STATES = {
-  supported: ["Judged supported", "good", "It passed the code checks, and a model judged that its passages support it."],
-  checked: ["Checked by code only", "info", "It passed the code checks. Nothing judged whether the passage means this."],
-  quoted: ["Quoted", "info", "The source’s own words, chosen because they resemble the question. Nothing checked that they are true."],
+  supported: [
+    "Judged supported",
+    "good",
+    "It passed the code checks, and a model judged that its passages support it.",
+  ],
+  checked: [
+    "Checked by code only",
+    "info",
+    "It passed the code checks. Nothing judged whether the passage means this.",
+  ],
+  quoted: [
+    "Quoted",
+    "info",
+    "The source’s own words, chosen because they resemble the question. Nothing checked that they are true.",
+  ],
   analysis: ["Judgement", "plain", "The writer’s own judgement or advice. No source is claimed to support it."],
   revised: ["Revised", "warn", "This wording failed the audit, and was written again or given other citations."],
   rejected: ["Left out", "bad", "It failed the audit, and is not in the report."],
@@ -34,7 +46,7 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const sentence = (name) => name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
 
 export function money(dollars) {
-  if (dollars === null) return "Price unknown";
+  if (dollars === null) return "Unknown";
   return dollars > 0 && dollars < 0.0001 ? "Under $0.0001" : `$${dollars.toFixed(dollars && dollars < 0.1 ? 4 : 2)}`;
 }
 
