@@ -30,8 +30,8 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
         timeout_graceful_shutdown=1,
     )
     with _listen(host, port) as listener:
+        _keep_pauses_short()
         await service.engine.queue.open()
-        gc.freeze()
         shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         link = f"http://{shown}:{listener.getsockname()[1]}/"
         # A token that the operator set is theirs already, and a container's output is a log.
@@ -39,10 +39,19 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
         await uvicorn.Server(config).serve([listener])
 
 
+def _keep_pauses_short() -> None:
+    """A full garbage collection holds up every request while it walks every run, so it is made rare."""
+    gc.freeze()
+    gc.set_threshold(1000, 5, 500)
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0]
         raise UsageError(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from None
+    # asyncio does not set this on such a socket, and without it each reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
