@@ -157,6 +157,8 @@ class Queue:
             program = await launcher.program_of(record)
             if not options.settled:
                 await self._engine.host.settle(options, program)
+            elif options.docs and force:  # this machine's index of them may be older than the run
+                await self._engine.host.library(options.docs).refresh()
             lease = await self._store.acquire(options.put_in(record), force)
             return await launcher.launch(options.put_in(record), program, lease)
         except (StoreError, RunBusy):

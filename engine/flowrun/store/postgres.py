@@ -18,7 +18,7 @@ from flowrun.store.schema import migrate
 # For how long an outage is sat out, so that the calls in flight during a restart are not lost.
 PATIENCE_SECONDS = 20.0
 
-_DEFAULTS = {"application_name": "flowrun", "connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
+_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 15_000}
 # A process that freezes in a transaction must give up its row locks before its runs are handed to another.
 _SESSION = """
 SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '15s'; SET tcp_keepalives_idle = 30;
@@ -94,7 +94,8 @@ class Postgres:
         time.sleep(0.2)
 
     def _open(self) -> psycopg.Connection[Any]:
-        connection = self._connection = psycopg.connect(autocommit=True, **(_DEFAULTS | self._parameters))
+        parameters: dict[str, Any] = {"application_name": "flowrun", **_DEFAULTS, **self._parameters}
+        connection = self._connection = psycopg.connect(autocommit=True, **parameters)
         try:
             connection.execute(_SESSION)
             connection.execute(_BEGIN_MIGRATION)

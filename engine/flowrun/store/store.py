@@ -71,7 +71,7 @@ class Store:
 
     async def bundles(self) -> list[tuple[str, str, str]]:
         """The id, version and hash of each installed bundle."""
-        return await self._read(lambda db: db.execute("SELECT id, version, sha256 FROM bundles").fetchall())
+        return list(await self._read(lambda db: db.execute("SELECT id, version, sha256 FROM bundles").fetchall()))
 
     async def claim(self, key: str, value: str, replacing: str | None = None) -> str:
         """Bind a key to a value, unless it has one other than `replacing`. Returns the value that it then has."""
@@ -241,8 +241,10 @@ class Store:
         def work(db: Transaction) -> list[Entry]:
             query = "SELECT entry, superseded, seq FROM journal WHERE run_id = ? AND seq > ? ORDER BY seq LIMIT ?"
             rows = db.execute(query, (run_id, after, limit)).fetchall()
-            loaded = zip(blobs.load(db, [row[0] for row in rows]), rows, strict=True)
-            return [Entry(*[*head, bool(superseded), seq]) for head, (_, superseded, seq) in loaded]
+            entries = [Entry(*values) for values in blobs.load(db, [row[0] for row in rows])]
+            for entry, (_, superseded, seq) in zip(entries, rows, strict=True):
+                entry.superseded, entry.seq = bool(superseded), seq
+            return entries
 
         return await self._read(work)
 

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import logging
 import re
 from collections.abc import AsyncIterator
 from datetime import timedelta
+from functools import cache
 
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError
 
 from flowrun.api.cluster.workflow import SILENCE_SECONDS, TASK_QUEUE, RunWorkflow
@@ -38,7 +41,7 @@ class TemporalScheduler:
                 if not self._client:
                     config = ClientConfig.load_client_connect_config(disable_file=True)
                     config["target_host"] = self._address
-                    self._client = await Client.connect(**config)
+                    self._client = await Client.connect(**config, runtime=_runtime())
                 yield self._client
         except (RPCError, RuntimeError, TimeoutError) as error:
             raise self.failure(error) from None
@@ -70,6 +73,13 @@ class TemporalScheduler:
 
     async def aclose(self) -> None:
         """Temporal's client has nothing to close."""
+
+
+@cache
+def _runtime() -> Runtime:
+    """By default Temporal's core logs to standard output, which may be carrying JSON or MCP."""
+    logs = LoggingConfig(LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger("temporalio")))
+    return Runtime(telemetry=TelemetryConfig(logging=logs))
 
 
 def _workflow_id(run_id: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from temporalio import activity
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
@@ -33,6 +34,7 @@ async def work(engine: Engine, until: asyncio.Event, announce: Callable[[], None
     _ = catalog(), engine.host.tools, engine.host.choose("", ""), engine.host.web.check(engine.settings.search)
     await engine.queue.open()
     async with scheduler.calling(seconds=30) as client:
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
         worker = Worker(
             client,
             task_queue=TASK_QUEUE,

@@ -1,0 +1,263 @@
+"""Two gateways and three workers on real PostgreSQL and Temporal, with a scripted model. Linux only.
+
+    python scripts/benchmarks/cluster.py [failures] [restarts] [scaling] [costs] [store]
+
+Each part takes under two minutes. `store` measures the embedded store, and needs neither server.
+"""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import sqlite3
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+
+from flowrun import Engine
+from support import research
+from support.cluster import ChainModel, Postgres, Temporal, Worker, sql, until, write_chain
+from support.flows import write_flow
+from support.gateway import Gateway
+from support.server import Server
+
+
+class Cluster(contextlib.ExitStack):
+    def __init__(self, model_seconds):
+        super().__init__()
+        self.model_seconds, self.runs = model_seconds, {}
+
+    def open(self):
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.model = self.enter_context(contextlib.closing(ChainModel(self.model_seconds)))
+        self.temporal = self.enter_context(Temporal().start(wait=False))
+        self.postgres = self.enter_context(Postgres().start())
+        self.env = {
+            "FLOWRUN_DATABASE_URL": self.postgres.url,
+            "FLOWRUN_TEMPORAL_ADDRESS": self.temporal.ready().address,
+        }
+        self.gateways = [self.enter_context(Gateway(folder / name, env=self.env)) for name in "ab"]
+        self.gateways[0].install(write_chain(folder))
+
+    def workers(self, count, slots, env=None):
+        env = self.env | (env or self.model.env) | {"FLOWRUN_SLOTS": str(slots)}
+        starting = [self.enter_context(Worker(env).start(wait=False)) for _ in range(count)]
+        return [worker.ready() for worker in starting]
+
+    def start(self, count, steps):
+        names = [f"run{len(self.runs) + number}" for number in range(count)]
+        with ThreadPoolExecutor(4) as pool:
+            ids = pool.map(lambda n: self.gateways[n % 2].start("chain", name=names[n], steps=steps), range(count))
+            self.runs |= dict(zip(names, ids, strict=True))
+
+    def sql(self, query):
+        return sql(self.postgres.url, query)
+
+    def wait(self):
+        while self.sql("SELECT 1 FROM runs WHERE status IN ('queued', 'running', 'interrupted') LIMIT 1"):
+            time.sleep(0.5)
+
+    def check(self, steps):
+        """Every run is read through the gateway that did not start it."""
+        self.wait()
+        repeats = []
+        for number, (name, run_id) in enumerate(self.runs.items(), 1):
+            run = self.gateways[number % 2].finish(run_id)
+            assert run["status"] == "completed", run
+            repeats += self.model.repeats(name, run["output"]["replies"], steps)
+        lost = len(self.model.asks) - len(self.runs) * steps - len(repeats)
+        print(
+            f"  {len(self.runs)} runs right; {len(repeats)} recorded calls repeated; {lost} lost in flight, made again"
+        )
+
+
+def failures(cluster):
+    """100 runs of 24 one-second calls. Two workers are killed and replaced, and one is frozen for 10 s."""
+    workers, orphans = cluster.workers(3, slots=64), []
+
+    def harm(worker, how):
+        how()
+        held = cluster.sql(f"SELECT title, id FROM runs WHERE status = 'running' AND pid = {worker.process.pid}")
+        orphans.append((how.__name__, worker.key, time.time(), [title.strip('"') for title, _ in held]))
+
+    cluster.start(100, steps=24)
+    time.sleep(2)
+    harm(workers[0], workers[0].kill)
+    cluster.workers(1, slots=64)
+    time.sleep(2)
+    harm(workers[1], workers[1].freeze)
+    time.sleep(10)
+    workers[1].thaw()
+    time.sleep(1)
+    harm(workers[2], workers[2].kill)
+    cluster.workers(1, slots=64)
+    cluster.check(steps=24)
+    for how, key, at, names in orphans:
+        later = [ask for ask in cluster.model.asks if ask.at > at and ask.key != key]
+        # A run whose last call was recorded makes no other, and has only to be marked as completed.
+        ended = {title.strip('"'): updated for title, updated in cluster.sql("SELECT title, updated FROM runs")}
+        delays = [next((ask.at for ask in later if ask.name == name), ended[name]) - at for name in names]
+        print(
+            f"  {how}: {len(names)} orphans going again in {statistics.median(delays):.1f} s, at most {max(delays):.1f}"
+        )
+
+
+def restarts(cluster):
+    """100 runs of 12 one-second calls. Each server crashes and stays down for 3 s; 20 runs come while Temporal is."""
+    cluster.workers(3, slots=64)
+    cluster.start(80, steps=12)
+    for server in (cluster.postgres, cluster.temporal):
+        time.sleep(2)
+        killed, going = time.time(), cluster.sql("SELECT count(*) FROM runs WHERE status = 'running'")[0][0]
+        server.kill()
+        if server is cluster.temporal:
+            cluster.start(20, steps=12)
+        time.sleep(3)
+        server.start()
+        print(f"  {type(server).__name__} was down for {time.time() - killed:.1f} s, under {going} runs")
+    cluster.check(steps=12)
+
+
+def scaling(cluster):
+    """Runs of four one-second calls, 8 slots a worker, five runs a slot, from the first request to the last end."""
+    rates = []
+    for workers, more in ((1, 1), (3, 2)):
+        cluster.workers(more, slots=8)
+        cluster.start(workers * 8, steps=1)  # so that every worker has imported what it needs
+        cluster.wait()
+        started = time.time()
+        cluster.start(count := workers * 8 * 5, steps=4)
+        cluster.wait()
+        rates.append(count * 60 / (cluster.sql("SELECT max(updated) FROM runs")[0][0] - started))
+        print(f"  {workers} working: {rates[-1]:.0f} runs a minute")
+    assert cluster.sql("SELECT DISTINCT status FROM runs") == [("completed",)]
+    print(f"  ratio {rates[1] / rates[0]:.2f}")
+
+
+def _cpu_seconds(pid):
+    """With its children, living or dead."""
+    try:
+        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+        children = [
+            child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
+        ]
+    except OSError:
+        return 0
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(_cpu_seconds, children))
+
+
+def _cpu_during(cluster, workers, action):
+    """Milliseconds of CPU, by kind of process."""
+    kinds = {"workers": workers, "gateways": cluster.gateways, "PostgreSQL": [cluster.postgres]}
+    kinds["Temporal"] = [cluster.temporal]
+
+    def used():
+        return {kind: sum(_cpu_seconds(each.process.pid) for each in group) for kind, group in kinds.items()}
+
+    before, _, after = used(), action(), used()
+    return {kind: (after[kind] - before[kind]) * 1000 for kind in kinds}
+
+
+def _show_cpu(what, spent, count, less=None):
+    each = {kind: (value - (less[kind] if less else 0)) / count for kind, value in spent.items()}
+    print(f"  {what}: " + ", ".join(f"{kind} {value:.2f}" for kind, value in each.items()) + " ms of CPU")
+
+
+def costs(cluster):
+    """What one run costs each part: while it waits for a model, while it is watched, and in all."""
+    count, seconds, workers = 300, 8, cluster.workers(3, slots=100)
+
+    def watch():
+        return _cpu_during(cluster, workers, lambda: time.sleep(seconds))
+
+    idle, cluster.model.hold_at = watch(), 0
+    cluster.start(count, steps=1)
+    until(lambda: len(cluster.model.held()) >= count)
+    holding = watch()
+    _show_cpu("a second of a run that waits for its model", holding, count * seconds, idle)
+    with ThreadPoolExecutor(100) as pool:
+        for number, run_id in enumerate(list(cluster.runs.values())[:100]):
+            pool.submit(cluster.gateways[number % 2].finish, run_id)
+        time.sleep(2)
+        _show_cpu("a second of an open stream", watch(), 100 * seconds, holding)
+        cluster.model.let_go()
+    cluster.wait()
+    _show_cpu("a run of one call", _cpu_during(cluster, workers, lambda: (cluster.start(100, 1), cluster.wait())), 100)
+    for worker in workers:
+        worker.kill()
+    _research_costs(cluster)
+
+
+def _research_costs(cluster, count=8):
+    model, site = (cluster.enter_context(contextlib.closing(Server(each))) for each in (research.team(), research.web))
+    workers = cluster.workers(1, slots=count, env=research.environment(model, site))
+    sizes = (
+        "SELECT (SELECT count(*) FROM journal), pg_total_relation_size('journal') + pg_total_relation_size('blobs'), "
+        "pg_current_wal_lsn() - '0/0', (SELECT sum(number) FROM commits)"
+    )
+
+    def run(count):
+        for _ in range(count):
+            cluster.gateways[0].start("deep-research", request=f"{research.REQUEST} ({secrets.token_hex(2)})")
+        cluster.wait()
+
+    run(2)
+    before, calls = cluster.sql(sizes)[0], len(model.asked)
+    _show_cpu("a standard deep-research run", _cpu_during(cluster, workers, lambda: run(count)), count)
+    assert cluster.sql("SELECT DISTINCT status FROM runs") == [("completed",)]
+    entries, stored, logged, commits = (
+        float(b - a) / count for a, b in zip(before, cluster.sql(sizes)[0], strict=True)
+    )
+    print(
+        f"    {(len(model.asked) - calls) / count:.0f} model calls, {entries:.0f} entries, {commits:.0f} commits,",
+        end="",
+    )
+    print(f" {stored / 1e6:.2f} MB stored, {logged / 1e6:.2f} MB of log")
+
+
+async def store(folder):
+    """Journalled steps through the engine, each synced, beside bare SQLite on the same disk."""
+    loop = {"id": "each", "type": "loop", "items": "{{ texts }}"}
+    nodes = [loop, {"id": "step", "type": "say", "message": "{{ each.item }}"}]
+    flow = write_flow(folder, nodes, ["each.loop -> step"], inputs={"texts": {"type": "array"}})
+
+    async def rate(engine, runs, steps):
+        started, cpu = time.perf_counter(), time.process_time()
+        results = await asyncio.gather(*(engine.run(loaded, {"texts": ["A step."] * steps}) for _ in range(runs)))
+        assert {result.status for result in results} == {"completed"}
+        return runs * steps / (time.perf_counter() - started), (time.process_time() - cpu) * 1000 / runs / steps
+
+    async with Engine(home=folder / "fast", database_url=None) as engine:
+        loaded = await engine.load(flow)
+        for runs, steps in ((1, 2000), (200, 50)):
+            speed, cpu = sorted([await rate(engine, runs, steps) for _ in range(3)])[1]
+            print(f"  {runs} × {steps} steps: {speed:,.0f} a second, {cpu:.3f} ms of CPU each (median of 3)")
+    with contextlib.closing(sqlite3.connect(folder / "bare.db", isolation_level=None)) as bare:
+        bare.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE steps (step)")
+        started = time.perf_counter()
+        bare.executemany("INSERT INTO steps VALUES (?)", [("A step.",)] * 2000)
+        print(f"  bare SQLite: {2000 / (time.perf_counter() - started):,.0f} a second")
+    async with Engine(home=folder / "large", database_url=None) as engine:
+        assert (await engine.run(flow, {"texts": [secrets.token_hex(5000) for _ in range(200)]})).status == "completed"
+    print(f"  200 steps of 10 kB: {sum(path.stat().st_size for path in folder.glob('large/store*')) / 1e6:.2f} MB")
+
+
+PARTS = {part.__name__: part for part in (failures, restarts, scaling, costs, store)}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= PARTS.keys():
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or PARTS:
+        print(f"{name}: {PARTS[name].__doc__} Load average {os.getloadavg()[0]:.1f}.", flush=True)
+        if name == "store":
+            with tempfile.TemporaryDirectory() as scratch:
+                asyncio.run(store(Path(scratch)))
+        else:
+            with Cluster(model_seconds=1) as opened:
+                opened.open()
+                PARTS[name](opened)
