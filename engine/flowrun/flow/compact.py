@@ -214,7 +214,9 @@ class CompactReader:
                 self.fault(where / key, f'"{key}" must be a string, not {preview(item, 60)}')
             elif key not in NODE_KEYS and kind is not NO_TYPE:
                 meant, remedy = _meant(key, [each for each in (*kind.pins, *NODE_KEYS) if each not in data])
-                if meant is None and missing:
+                if key in ("next", "then", "after", "depends_on", "body", "nodes"):
+                    meant, remedy = None, 'what runs when is written in the flow\'s "edges"'
+                elif meant is None and missing:
                     meant = missing[0].name
                     remedy = f'did you mean "{meant}"?'
                 self.fault(where / key, f'{kind.name} has no pin "{key}"; {remedy}')

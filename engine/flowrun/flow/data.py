@@ -1,6 +1,7 @@
 """The JSON values that pass between nodes: their limits, and how they read as text."""
 
 import json
+import math
 from typing import Any
 
 from flowrun.errors import NodeError
@@ -16,38 +17,42 @@ def plain(value: Any) -> tuple[Any, int]:
 
     A part that is shared is visited once and counted each time, so `s = [s, s]` forty times is refused at once.
     """
-    seen: dict[int, tuple[Any, int, int]] = {}
-
-    def visit(value: Any, depth: int) -> tuple[Any, int, int]:
-        """Also gives how deep the value goes."""
-        if isinstance(value, str):
-            return value, len(value) + _ITEM_SIZE, 0
-        if value is None or (isinstance(value, float) and value - value == 0):
-            return value, _ITEM_SIZE, 0
-        if isinstance(value, int) and (bits := value.bit_length()) < MAX_INTEGER_BITS:
-            return value, _ITEM_SIZE + bits // 32 * 10, 0
-        if id(value) in seen and depth + seen[id(value)][2] <= MAX_DEPTH:
-            return seen[id(value)]
-        if not isinstance(value, dict | list | tuple | set | frozenset):
-            kind = "a number this large" if isinstance(value, int | float) else f"a {type(value).__name__}"
-            raise NodeError(f"{kind} is not a JSON value; give text, a finite number, a list or an object")
-        if depth > MAX_DEPTH:
-            raise NodeError(f"the value is nested over {MAX_DEPTH} deep")
-        members = value.values() if isinstance(value, dict) else value
-        # A set's order would differ between processes, and with it the run.
-        visited = [visit(item, depth + 1) for item in members]
-        if isinstance(value, set | frozenset):
-            visited.sort(key=lambda each: repr(each[0]))
-        result: Any = [item for item, _, _ in visited]
-        size = _ITEM_SIZE + sum(size for _, size, _ in visited)
-        if isinstance(value, dict):
-            result = dict(zip(map(as_text, value), result, strict=True))
-            size += sum(map(len, result))
-        seen[id(value)] = result, check_size(size), 1 + max((height for _, _, height in visited), default=0)
-        return seen[id(value)]
-
-    result, size, _ = visit(value, 0)
+    result, size, _ = _visit(value, 0, {})
     return result, check_size(size)
+
+
+def _visit(value: Any, depth: int, seen: dict[int, tuple[Any, int, int]]) -> tuple[Any, int, int]:
+    """Also gives how deep the value goes."""
+    if isinstance(value, str):
+        return value, len(value) + _ITEM_SIZE, 0
+    if value is None or (isinstance(value, float) and value - value == 0):
+        return value, _ITEM_SIZE, 0
+    if isinstance(value, int) and (bits := value.bit_length()) < MAX_INTEGER_BITS:
+        return value, _ITEM_SIZE + bits // 32 * 10, 0
+    if id(value) in seen and depth + seen[id(value)][2] <= MAX_DEPTH:
+        return seen[id(value)]
+    if not isinstance(value, dict | list | tuple | set | frozenset):
+        kind = "a number this large" if isinstance(value, int) else f"a {type(value).__name__}"
+        kind = str(value) if isinstance(value, float) else kind
+        raise NodeError(f"{kind} is not a JSON value; give text, a finite number, a list or an object")
+    if depth > MAX_DEPTH:
+        raise NodeError(f"the value is nested over {MAX_DEPTH} deep")
+    visited = [_visit(item, depth + 1, seen) for item in (value.values() if isinstance(value, dict) else value)]
+    # A set's order would differ between processes, and with it the run.
+    if isinstance(value, set | frozenset):
+        visited.sort(key=_in_order)
+    result: Any = [item for item, _, _ in visited]
+    size = _ITEM_SIZE + sum(size for _, size, _ in visited)
+    if isinstance(value, dict):
+        result = dict(zip(map(as_text, value), result, strict=True))
+        size += sum(map(len, result))
+    seen[id(value)] = result, check_size(size), 1 + max((height for _, _, height in visited), default=0)
+    return seen[id(value)]
+
+
+def _in_order(visited: tuple[Any, int, int]) -> tuple[float, str]:
+    item = visited[0]
+    return (item, "") if isinstance(item, int | float) else (math.inf, repr(item))
 
 
 def check_size(size: int) -> int:

@@ -5,7 +5,7 @@ import json
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,7 @@ from typing import Any, NoReturn, Self
 
 from flowrun.errors import Fault, FlowrunError, InvalidFlow
 from flowrun.flow.data import MAX_INTEGER_BITS
-from flowrun.flow.hints import suggest
+from flowrun.flow.hints import guess
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_TOTAL_BYTES = 64 * 2**20
@@ -34,6 +34,13 @@ class BadFile(FlowrunError):
 
 class MissingFile(BadFile):
     """A file that is not there."""
+
+    def __init__(self, name: str, others: Iterable[str]) -> None:
+        others = list(others)
+        moved = (other for other in others if PurePosixPath(other).name == PurePosixPath(name).name)
+        meant = guess(name, others, 0.8) or next(moved, None)
+        remedy = f'did you mean "{meant}"?' if meant else "check its path"
+        super().__init__(f'no file "{name}"; {remedy}')
 
 
 class HiddenFile(BadFile):
@@ -97,7 +104,7 @@ class Files:
                 if not path.is_file():
                     nearby = (*path.parent.glob("[!.]*.*"), *folder.glob(f"[!.]*/{glob.escape(path.name)}"))
                     names = sorted(other.relative_to(folder).as_posix() for other in nearby)
-                    raise MissingFile(f'no file "{name}"; {suggest(name, names)}')
+                    raise MissingFile(name, names)
                 check_name(path.resolve().relative_to(folder.resolve()).as_posix())
                 with path.open("rb") as file:
                     return file.read(MAX_FILE_BYTES + 1)
@@ -110,7 +117,7 @@ class Files:
     def in_memory(cls, files: Mapping[str, bytes], label: str) -> Self:
         def read(name: str) -> bytes:
             if name not in files:
-                raise MissingFile(f'no file "{name}"; {suggest(name, files)}')
+                raise MissingFile(name, files)
             return files[name]
 
         return cls(read, label)

@@ -38,7 +38,7 @@ def fit_input(name: str, value: Any, schema: dict[str, Any]) -> Any:
                 return choice
         raise UsageError(f"{name} cannot be {preview(value)}; {suggest(value, choices)}")
     if problems := violations(value, schema):
-        raise UsageError(f"{name}: {problems[0]}")
+        raise UsageError(f"input {name}: {problems[0]}")
     return value
 
 

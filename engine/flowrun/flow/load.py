@@ -59,7 +59,7 @@ def load_program(files: Files, root_file: str, file_of: Callable[[str], str], ca
     for flow in program.flows.values():
         check_names(flow, program)
     for flow, reader in compact.items():
-        CompactChecks(flow, program, reader.in_doubt, reader.unplaced).run(reader.values.unbraced)
+        CompactChecks(flow, program, reader.in_doubt, reader.unplaced).run(reader.values.unbraced.items())
     if files.faults:
         raise InvalidFlow(files.faults)
     return program

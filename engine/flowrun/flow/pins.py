@@ -18,7 +18,7 @@ class ValueReader:
         self.files, self.fault = files, files.fault
         self.known: Collection[str] = ()
         # Texts such as "plan.title", which may be references without their braces.
-        self.unbraced: list[tuple[str, Where]] = []
+        self.unbraced: dict[Where, str] = {}
         self._including: list[str] = []
 
     def pin(self, pin: Pin, data: Any, where: Where, written_out: bool = False) -> Value:
@@ -43,13 +43,14 @@ class ValueReader:
             problem = None
         if problem:
             self.fault(where, f'"{pin.name}" {problem}')
-            self.unbraced = [each for each in self.unbraced if each[1] != where]
+        if problem or pin.role:
+            self.unbraced.pop(where, None)
         return UNREAD if problem else value
 
     def condition(self, value: Value, where: Where) -> Value:
         if value is not UNREAD and isinstance(getattr(value, "value", value), str | Template):
             self.fault(where, "this is text, and text is always true; put the whole condition in one {{ }}")
-            self.unbraced = [each for each in self.unbraced if each[1] != where]
+            self.unbraced.pop(where, None)
         return value
 
     def data(self, data: Any, where: Where) -> Any:
@@ -77,7 +78,7 @@ class ValueReader:
     def _text(self, text: str, where: Where) -> Value:
         root, dot, _ = text[:200].removeprefix("$").partition(".")
         if dot and root in self.known:
-            self.unbraced.append((text, where))
+            self.unbraced[where] = text
         return parse_text(text, where, self.known, self.fault, self._origin)
 
     def _origin(self, where: Where) -> str:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from flowrun.flow.data import preview
+from flowrun.flow.data import json_type, preview
 from flowrun.flow.hints import guess, suggest
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ class _Unusable(Exception):
 
 def violations(value: Any, schema: dict[str, Any]) -> list[str]:
     """How `value` breaks `schema`, each as `path: what`; empty if it fits."""
+    if _plainly_fits(value, schema):
+        return []
     from jsonschema.exceptions import best_match
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -45,6 +47,17 @@ def violations(value: Any, schema: dict[str, Any]) -> list[str]:
         return [str(error)]
     except Exception as error:  # noqa: BLE001 (a $ref can lead to any value, and jsonschema trusts it to be a schema)
         return [f"the schema cannot be applied: {str(error)[:200]}"]
+
+
+def _plainly_fits(value: Any, schema: Any) -> bool:
+    """Most inputs have only a type or choices. Those need no jsonschema, which is slow to import and to call."""
+    if not isinstance(schema, dict) or schema.keys() - {"type", "enum", "maxLength", "default", "description"}:
+        return False
+    choices, length = schema.get("enum", [value]), schema.get("maxLength", math.inf)
+    if not isinstance(value, str):
+        return "enum" not in schema and schema.get("type", json_type(value)) == json_type(value)
+    is_text = schema.get("type", "string") == "string"
+    return is_text and isinstance(choices, list) and value in choices and _is_number(length) and len(value) <= length
 
 
 def schema_fault(schema: Any) -> str | None:

@@ -88,7 +88,7 @@ class CompactChecks:
         untyped = any(not node.type.name for node in flow.nodes.values())  # any of which may set one
         self.shapes["vars"] = None if untyped else dict.fromkeys(flow.variables)
 
-    def run(self, unbraced: Iterable[tuple[str, Where]] = ()) -> None:
+    def run(self, unbraced: Iterable[tuple[Where, str]] = ()) -> None:
         flow = self.flow
         self._check_interfaces()
         order = analyse(flow, self.fault, MAX_DEPTH, self.unplaced)
@@ -100,7 +100,7 @@ class CompactChecks:
         self._check_reads(flow.result.reads(), order, None, False)
         for requirement in flow.requirements:
             self._check_reads(requirement.condition.reads(), None, None, False)
-        for text, where in unbraced:
+        for where, text in unbraced:
             root, *keys = path = text.removeprefix("$").split(".")
             if keys[0] in (self.shapes.get(root) or ()) and all(key.isidentifier() for key in keys):
                 self.fault(where, f'this is the text "{text}"; for its value, write "{{{{ {".".join(path)} }}}}"')

@@ -15,6 +15,7 @@ class Spot:
 
     width: float = 0
     height: float = 0
+    is_loose: bool = True  # a label or a bend, which may move to keep its line straight
     x: float = 0
     y: float = 0
     row_bottom: float = 0
@@ -46,6 +47,7 @@ def lay_out(spots: Sequence[Spot], lines: Sequence[Line]) -> tuple[float, float]
         for spot in row:
             spot.y, spot.row_bottom = top, top + height
         top += height + GAP_DOWN
+    _straighten(rows)
     left = min((spot.x - spot.width / 2 for spot in every), default=0)
     for spot in every:
         spot.x -= left
@@ -80,15 +82,16 @@ def _assign_rows(spots: Sequence[Spot], lines: Sequence[Line]) -> None:
 def _route(lines: Sequence[Line]) -> list[Spot]:
     """A line gets a spot in each row that it passes. Lines of one kind to one target run together."""
     bends: dict[tuple[Spot, int, bool, bool], Spot] = {}
+    turning = {line.source for line in lines if line.is_back and line.source.is_loose}
     for line in lines:
         source, target = line.source, line.target
         rows = range(target.row, source.row + 1) if line.is_back else range(source.row + 1, target.row)
-        previous, pull = target if line.is_back else source, _ASIDE if line.aside or line.is_back else 1
+        previous, pull = target if line.is_back else source, _ASIDE if line.aside or target in turning else 1
         for row in rows if len(bends) < _MAX_BENDS else ():
             key = (target, row, line.aside, line.is_back)
             joins = key in bends and not line.is_back
             bend = bends.setdefault(key, Spot(row=row))
-            bend.above += [(previous, pull)] if previous.row < row else [(each, _ASIDE) for each, _ in target.above]
+            bend.above += [(previous, pull)] if previous.row < row else [(each, _ASIDE) for each, _ in target.above[:1]]
             line.through.append(bend)
             previous, pull = bend, 1
             if joins:
@@ -97,6 +100,21 @@ def _route(lines: Sequence[Line]) -> list[Spot]:
             if not line.is_back:
                 target.above.append((previous, pull))
     return list(bends.values())
+
+
+def _straighten(rows: list[list[Spot]]) -> None:
+    """From the bottom up, loose spots move over the spot that they lead to, as far as their neighbours let them."""
+    below: dict[Spot, Spot] = {}
+    for row in reversed(rows):
+        for index in (*reversed(range(len(row))), *range(len(row))):
+            if (spot := row[index]).is_loose and spot in below:
+                left, right = row[index - 1] if index else None, row[index + 1] if index + 1 < len(row) else None
+                room = spot.width / 2 + GAP_ACROSS
+                x = max(below[spot].x, left.x + left.width / 2 + room) if left else below[spot].x
+                spot.x = min(x, right.x - right.width / 2 - room) if right else x
+        for spot in row:
+            if spot.is_loose or len(spot.above) == 1:
+                below |= {each: spot for each, _ in spot.above}
 
 
 def _place_across(row: list[Spot]) -> None:

@@ -26,7 +26,7 @@ def _text(text: str) -> str:
 def _panel(panel: Panel, numbers: Iterator[int], indent: str) -> Iterator[str]:
     names = {box: f"n{next(numbers)}" for box in panel.boxes}
     for box, name in names.items():
-        facts = [f"<b>{_text(box.title)}</b>", _text(box.detail), box.stage and f"<i>stage: {_text(box.stage)}</i>"]
+        facts = [_text(box.title), _text(box.detail), box.stage and f"stage: {_text(box.stage)}"]
         if box.inside:
             yield f'{indent}subgraph {name}["{" · ".join(filter(None, facts))}"]'
             yield f"{indent}  direction TB"

@@ -119,7 +119,9 @@ class _Outliner:
 
 
 def _box(flow: Flow, node: Node) -> Box:
-    key, title = _UNPRINTABLE.sub("\ufffd", f"{flow.id}/{node.id}"), _short(node.id)
+    key = _UNPRINTABLE.sub("\ufffd", f"{flow.id}/{node.id}")
+    # The editor numbers its nodes, and their labels say more.
+    title = _short(node.description if node.description and re.fullmatch(r"node-\d+", node.id) else node.id)
     return Box(key, title, _detail(node), _tone(node), _short(node.stage, 24), _short(node.description, 400))
 
 

@@ -125,28 +125,28 @@ def _box(box: Box) -> _Drawn:
 def _panel(panel: Panel) -> _Drawn:
     drawn: dict[Spot, _Drawn] = {}
 
-    def add(item: _Drawn) -> Spot:
-        drawn[spot := Spot(item.width, item.height)] = item
+    def add(item: _Drawn, is_loose: bool = True) -> Spot:
+        drawn[spot := Spot(item.width, item.height, is_loose)] = item
         return spot
 
-    spots = {box: add(_box(box)) for box in panel.boxes}
+    spots = {box: add(_box(box), is_loose=False) for box in panel.boxes}
     lines = []
     for arrow in panel.arrows:
         source = spots[arrow.source]
-        if label := arrow.label if arrow.target else f"{arrow.label} → {arrow.elsewhere}".strip():
+        if label := arrow.label if arrow.target else f"{arrow.label or 'next'}: {arrow.elsewhere}":
             lines.append(Line(source, source := add(_pill(label, "aside" if arrow.aside else "muted")), arrow.aside))
         if arrow.target:
             lines.append(Line(source, spots[arrow.target], arrow.aside))
     width, height = lay_out(list(drawn), lines)
-    boxes = set(spots.values())
-    markup = [_line(line, line.target in boxes) for line in lines]
+    markup = [_line(line) for line in sorted(lines, key=lambda line: not line.aside)]
     markup += [_at(spot.x - spot.width / 2, spot.y, item.markup) for spot, item in drawn.items()]
     # A line back turns just outside the rows that it joins.
     room = GAP_DOWN / 2 * any(line.is_back for line in lines)
     return _Drawn(_at(0, room, "".join(markup)), width, height + 2 * room)
 
 
-def _line(line: Line, has_head: bool) -> str:
+def _line(line: Line) -> str:
+    has_head = not line.target.is_loose
     source, target, turn = line.source, line.target, GAP_DOWN * 0.75
     x, y = source.x, source.row_bottom
     path = f"M{x:.1f} {source.y + source.height:.1f}V{y:.1f}"
