@@ -51,6 +51,7 @@ def script(delay, calls, connection):
         return delay
 
     model, site = Server(research.team(counted, planner=planner)), Server(research.web)
+    model.handle_error = lambda *_: None  # the kill cuts some requests short
     connection.send(research.environment(model, site))
     connection.recv()
 

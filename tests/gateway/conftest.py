@@ -131,6 +131,7 @@ def folders(tmp_path_factory):
     for name, text in texts.items():
         (root / name).mkdir()
         (root / name / "notes.md").write_text(text)
+    (root / "buses" / "torn.pdf").write_bytes(b"%PDF-1.7 torn")
     (root / "empty").mkdir()
     return root
 

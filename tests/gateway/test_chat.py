@@ -100,3 +100,11 @@ def test_requests_that_differ_do_not_share_a_run(client, model):
     assert runs[0] == runs[1]
     assert len(set(runs)) == 4
     assert {"".join(chunk.choices[0].delta.content or "" for chunk in stream) for stream in streams} == {f"<{prompt}>"}
+
+
+def test_deep_think_tells_how_it_went_about_it(client):
+    request = {"messages": user("Are the ferries electric?"), "extra_body": {"docs": ["ferries"]}}
+    reply = client.chat.completions.create(model="deep-think", **request)
+    assert reply.choices[0].message.content
+    assert reply.deep_think_metadata["num_researchers"] >= 2
+    assert reply.deep_think_metadata["complexity_assessment"]

@@ -108,6 +108,7 @@ def test_folders_are_chosen_by_name_and_their_paths_stay_hidden(gateway, folders
 
     run = gateway.finish(research(["road"]).json()["run_id"])
     ledger = json.dumps(gateway.get(f"/runs/{run['run_id']}/ledger"))
+    assert "torn.pdf" in ledger
     assert "7 million" in ledger
     assert "12 million" not in ledger
     assert str(folders) not in json.dumps([failed, run, ledger, gateway.get("/offer")])
@@ -148,7 +149,7 @@ def test_the_operators_token_and_caps_hold_and_a_stop_is_clean(home, model, echo
         chat = {"model": "echo", "messages": [{"role": "user", "content": (prompt := model.held())}]}
         waiting = pool.submit(gateway.http.post, "/v1/chat/completions", json=chat)
         model.wait_for(prompt)
-        gateway.process.send_signal(signal.SIGINT)
+        gateway.process.send_signal(signal.SIGTERM)
         assert waiting.result().status_code == 503
         assert gateway.process.wait(60) == 0
         assert "traceback" not in gateway.log.lower()

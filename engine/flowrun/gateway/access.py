@@ -6,6 +6,8 @@ can neither forge a request nor, by pointing its own name at this address, read 
 
 import contextlib
 import secrets
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -20,24 +22,24 @@ _bearer = HTTPBearer(auto_error=False, description="The token that `flowrun serv
 def find_token(settings: Settings) -> str:
     """The operator's own, or else one that is made on first start and kept."""
     path = settings.home.expanduser() / "token"
-    try:
-        if not settings.token:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError):
-                path.touch(0o600, exist_ok=False)
-                path.write_text(secrets.token_urlsafe(32) + "\n")
-            path.chmod(0o600)
-        token = (
-            settings.token.get_secret_value() if settings.token else path.read_text("utf-8-sig", "replace")
-        ).strip()
-    except OSError as error:
-        raise UsageError(
-            f"cannot keep the token in {path}: {error.strerror}; mend that, or set FLOWRUN_TOKEN"
-        ) from None
+    token = (settings.token.get_secret_value() if settings.token else _kept_token(path)).strip()
     if not (token and token.isascii() and token.isprintable()):
         where = "FLOWRUN_TOKEN" if settings.token else path
         raise UsageError(f"{where} must be one line of ASCII; remove it, and flowrun makes a token")
     return token
+
+
+def _kept_token(path: Path) -> str:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # It appears whole or not at all, so two servers that start together get the same one.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, contextlib.suppress(FileExistsError):
+            print(secrets.token_hex(32), file=draft, flush=True)
+            path.hardlink_to(draft.name)
+        path.chmod(0o600)
+        return path.read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise UsageError(f"cannot keep a token in {path}: {error.strerror}; mend that, or set FLOWRUN_TOKEN") from None
 
 
 def has_token(request: Request) -> bool:

@@ -13,7 +13,7 @@ from flowrun.bundle.archive import MAX_BYTES
 from flowrun.bundle.shelf import Listing
 from flowrun.errors import UsageError, suggest
 from flowrun.gateway.http import Json, Served, download
-from flowrun.gateway.service import NotFound, Service, input_schema
+from flowrun.gateway.service import Entrypoint, NotFound, Service, input_schema
 from flowrun.workers import WorkerError
 
 router = APIRouter(prefix="/api/gateway", tags=["bundles"])
@@ -30,7 +30,7 @@ class BundleView:
     sha256: str
     shipped: bool
     default_entrypoint: str
-    entrypoints: list[dict[str, Any]]
+    entrypoints: list[Entrypoint]
 
 
 @dataclass
@@ -64,7 +64,7 @@ Named = Annotated[Listing, Depends(_named)]
 async def _view(service: Service, listing: Listing) -> BundleView:
     entries = await service.entrypoints(listing)
     names = (listing.id, listing.version, listing.name, listing.sha256)
-    return BundleView(*names, listing.shipped, entries[0]["flow_id"], entries)
+    return BundleView(*names, listing.shipped, entries[0].flow_id, entries)
 
 
 @router.get("/offer")

@@ -56,8 +56,7 @@ class Chat(BaseModel):
 
 
 async def _is_agent(service: Service, listing: Listing) -> bool:
-    interfaces = (await service.entrypoints(listing))[0].get("interfaces")
-    return isinstance(interfaces, list) and AGENT in interfaces
+    return AGENT in (await service.entrypoints(listing))[0].interfaces
 
 
 async def _agents(service: Service) -> list[str]:

@@ -1,6 +1,7 @@
 """Listening, from the first request to a clean stop."""
 
 import gc
+import signal
 import socket
 from collections.abc import Callable
 from urllib.parse import quote
@@ -29,6 +30,9 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
         timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection
         timeout_graceful_shutdown=1,
     )
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again when it has stopped, which would end the process with its runs still held.
+    signal.signal(signal.SIGTERM, server.handle_exit)
     with _listen(host, port) as listener:
         _keep_pauses_short()
         await service.engine.queue.open()
@@ -36,7 +40,7 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
         link = f"http://{shown}:{listener.getsockname()[1]}/"
         # A token that the operator set is theirs already, and a container's output is a log.
         announce(link if service.engine.settings.token else f"{link}#token={quote(token, safe='')}")
-        await uvicorn.Server(config).serve([listener])
+        await server.serve([listener])
 
 
 def _keep_pauses_short() -> None:

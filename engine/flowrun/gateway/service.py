@@ -6,8 +6,9 @@ import logging
 import re
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import flowrun
 from flowrun.api.catalog import Loaded
@@ -34,6 +35,20 @@ class TooBusy(UsageError):
     """As many runs are going as the operator allows."""
 
 
+@dataclass(frozen=True)
+class Entrypoint:
+    flow_id: str
+    name: str
+    description: str
+    interfaces: list[str]
+
+    @classmethod
+    def of(cls, entry: dict[str, Any]) -> Self:
+        """But for its flow_id, a manifest's entry may hold anything."""
+        interfaces = list(map(str, listed)) if isinstance(listed := entry.get("interfaces"), list) else []
+        return cls(entry["flow_id"], str(entry.get("name") or ""), str(entry.get("description") or ""), interfaces)
+
+
 class Service:
     """It remembers nothing of any run, so any number of them can serve one store."""
 
@@ -41,7 +56,7 @@ class Service:
         self.engine, self.offer = engine, offer
         self._admitting = 0
         self._validating = asyncio.Lock()
-        self._entrypoints: dict[str, list[dict[str, Any]]] = {}
+        self._entrypoints: dict[str, list[Entrypoint]] = {}
         own = (engine.settings.home.expanduser().absolute(), Path(flowrun.__file__).parent, sys.prefix, Path.home())
         self._aliases = {str(path): "…" for path in own} | {path: name for name, path in offer.docs.items()}
         paths = sorted((path for path in self._aliases if Path(path).name), key=len, reverse=True)
@@ -61,15 +76,16 @@ class Service:
     async def latest(self) -> list[Listing]:
         return [await self.find(name) for name in dict.fromkeys(each.id for each in await self.engine.bundles())]
 
-    async def entrypoints(self, listing: Listing) -> list[dict[str, Any]]:
+    async def entrypoints(self, listing: Listing) -> list[Entrypoint]:
         """From the manifest, so that listing bundles validates none. The default one comes first."""
         if listing.sha256 not in self._entrypoints:
-            self._entrypoints[listing.sha256] = (await self.engine.shelf.open(listing)).entrypoints
+            bundle = await self.engine.shelf.open(listing)
+            self._entrypoints[listing.sha256] = [Entrypoint.of(entry) for entry in bundle.entrypoints]
         return self._entrypoints[listing.sha256]
 
     async def entry(self, listing: Listing, flow_id: str | None) -> str:
         """An entry point as the engine names it: blank for the default one."""
-        entries = [each["flow_id"] for each in await self.entrypoints(listing)]
+        entries = [each.flow_id for each in await self.entrypoints(listing)]
         if flow_id and flow_id not in entries:
             raise NotFound(f'{listing.name} has no entry point "{flow_id}"; {suggest(flow_id, entries)}')
         return flow_id if flow_id and flow_id != entries[0] else ""

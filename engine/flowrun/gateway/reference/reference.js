@@ -17,7 +17,8 @@ form.addEventListener("submit", (event) => {
   show(form.token.value.trim());
 });
 
-const linked = new URLSearchParams(location.hash.slice(1)).get("token");
+// From the link, or from the web page if this tab came from there.
+const linked = new URLSearchParams(location.hash.slice(1)).get("token") ?? sessionStorage.getItem("token");
 history.replaceState(null, "", location.pathname);
 if (linked) show(linked);
 else form.hidden = false;
