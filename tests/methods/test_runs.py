@@ -82,10 +82,13 @@ async def test_deep_reason_takes_ready_questions_at_once_and_names_its_stages(mo
     assert flowrun("verify", tmp_path / result.outputs["manifest_path"]).returncode == 0
 
 
-def test_crossover_runs_at_once_and_a_chinese_request_gets_chinese_headings(model, tmp_path):
-    model(meeting("Your angle is", count=3))
-    inputs = {"request": "钠离子电池的成本是多少？", "crossover": True, "max_iterations": 1}
-    report = run_flow(FLOWS / "deep-reflect.json", inputs, out=tmp_path).outputs["response"]
+def test_crossover_runs_at_once_and_a_chinese_request_gets_its_headings_and_its_form(model, tmp_path):
+    together = meeting("Your angle is", count=3)
+    model(lambda call, reply: reply | {"form_words": "用一句话"} if "form_words" in reply else together(call, reply))
+    inputs = {"request": "钠离子电池的成本是多少？用一句话回答。", "crossover": True, "max_iterations": 1}
+    outputs = run_flow(FLOWS / "deep-reflect.json", inputs, out=tmp_path).outputs
+    report = outputs["report_markdown"]
+    assert outputs["response"] == "Sodium-ion batteries deserve a trial."
     assert "## 摘要" in report and "研究在评审认定其完成之前已经结束" in report and "失败" not in report
 
 

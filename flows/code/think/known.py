@@ -11,7 +11,7 @@ def digest(key, path):
         f"Conclusion: {report['conclusion']}",
         f"Its own confidence: {confidence}",
     ]
-    return "\n".join(lines + [f"Finding: {cited(each)}" for each in report["findings"]])
+    return "\n".join(lines + list({f"Finding: {cited(each)}": True for each in report["findings"]}))
 
 
 def main(paths):
