@@ -183,6 +183,7 @@ FLOWS = {
     "a text that doubles in a loop": (growing("{{ w.carried }}{{ w.carried }}", 1), "limit of 32 MB"),
     "a list that doubles in a loop": (growing(["{{ w.carried }}"] * 2, "it is {{ w.carried }}"), "nested over 100"),
     "an expression nested without end": ({"nodes": [define("a", "{{" + "-" * 3000 + "1}}")]}, "nested too deeply"),
+    "a number too long to write": ({"nodes": [define("a", "{{ 0x" + "f" * 3900 + " }}")]}, "too large a number"),
     "a schema with a slow pattern": (schema(pattern="^(a|aa)+$"), "takes over 0.5 s"),
     "a pattern that is huge once compiled": (schema(pattern="((a{999}){999}){999}"), "repeats too much"),
     "a slow pattern for keys": (schema({"a" * 60 + "!": 1}, patternProperties={"^(a+)+$": {}}), "not supported"),

@@ -111,9 +111,10 @@ def _parse_braces(
         try:
             tree = parse_python(f"({source}\n)" if source else "", "eval")
             return _compile(source, tree, where, known, report, origin), end + 2
-        except (SyntaxError, RecursionError) as error:
-            if end == first:
-                problem = _explain(source, error.msg) if isinstance(error, SyntaxError) else "it is nested too deeply"
+        except SyntaxError as error:
+            problem = _explain(source, error.msg) if end == first else problem
+        except (RecursionError, ValueError):
+            problem = "it is nested too deeply, or holds too large a number" if end == first else problem
         end = text.find("}}", end + 1, start + MAX_LENGTH + 2)
     shown = " ".join(text[start : min(first + 2, start + 80)].split())
     report(where, f"{shown} is not a Python expression: {problem}")
@@ -133,11 +134,12 @@ def _compile(source: str, tree: ast.AST, where: Where, known: Collection[str], r
     if (path := _dotted(tree.body)) and path[0] in known:
         return Reference(Read(path, where), origin)
     rewriter = _Rewriter(known)
+    may_not_be_data = any(isinstance(each, ast.Call | ast.Lambda | ast.GeneratorExp) for each in ast.walk(tree))
     code = ast.unparse(rewriter.visit(tree))
     for name in sorted(rewriter.unknown):
         report(where, _unknown(name, source, known))
     helpers = [_HELPERS[name] for name in sorted(rewriter.helpers)]
-    if not isinstance(tree.body, ast.Compare | ast.JoinedStr | ast.Constant):
+    if may_not_be_data or rewriter.uses_python:
         helpers, code = [*helpers, TO_DATA], f"_data({code}, {{}})"
     return Expression(source, "".join(helpers) + code, tuple(Read(path, where) for path in rewriter.paths), origin)
 
@@ -171,6 +173,7 @@ class _Rewriter(ast.NodeTransformer):
         self.paths: dict[tuple[str, ...], None] = {}
         self.helpers: set[str] = set()
         self.unknown: set[str] = set()
+        self.uses_python = False  # a built-in, module or helper
 
     def _is_flows(self, name: str) -> bool:
         return name in self.known and name not in self.local
@@ -188,6 +191,7 @@ class _Rewriter(ast.NodeTransformer):
         return value
 
     def _provided(self, node: ast.Name) -> ast.expr:
+        self.uses_python = True
         if node.id not in _BUILTINS:
             (self.helpers if node.id in _HELPERS and node.id != "_dot" else self.unknown).add(node.id)
         return node

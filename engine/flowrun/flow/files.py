@@ -78,7 +78,7 @@ def decode(name: str, data: bytes) -> str:
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise BadFile(f"{name} is not UTF-8 text; save it with the encoding UTF-8")
+        raise BadFile(f"{name} is not UTF-8 text, or holds a NUL; save it with the encoding UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -264,6 +264,7 @@ def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
     remedies = [
         (rest.startswith(("//", "/*", "#")), 'JSON has no comments; use a "description" key'),
         (rest.startswith(("'", "“", "”", "‘")), 'use straight double quotes (")'),
+        (rest.startswith("```"), "remove the ``` lines around the JSON"),
         (rest.startswith(("True", "False", "None")), "write true, false or null"),
         (rest.startswith("{{"), 'an expression goes inside a string: "{{ … }}"'),
         (before.endswith("{") and rest.startswith("{"), 'an expression goes inside a string: "{{ … }}"'),
