@@ -4,6 +4,7 @@ import gc
 import signal
 import socket
 from collections.abc import Callable
+from importlib import import_module
 from urllib.parse import quote
 
 import uvicorn
@@ -44,7 +45,9 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
 
 
 def _keep_pauses_short() -> None:
-    """A full garbage collection holds up every request while it walks every run, so it is made rare."""
+    """Every request waits while the first run imports what it needs, or a full garbage collection walks every run."""
+    for module in ("models.call", "tools.web.search", "tools.web.fetch"):
+        import_module(f"flowrun.{module}")
     gc.freeze()
     gc.set_threshold(1000, 5, 500)
 
