@@ -17,8 +17,10 @@ from flowrun.errors import NodeError
 T = TypeVar("T")
 
 # Standard output is set aside for replies, because some libraries print. The child ends when its parent does.
+# Importing and laying out make a great many objects that live on, so garbage is looked for rarely.
 _CHILD = """
-import os, pickle, sys
+import gc, os, pickle, sys
+gc.set_threshold(200_000, 5, 5)
 replies = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 sys.path[:] = pickle.load(sys.stdin.buffer)

@@ -156,6 +156,7 @@ def schema(default="a" * 60 + "!", **keys):
     return {"nodes": [], "inputs": {"x": {**keys, "default": default}}}
 
 
+LARGE = define("large", "{{ 'x' * 30_000_000 }}")
 DOUBLING = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)} | {"40": {}}
 FLOWS = {
     "endless recursion": ({"nodes": [recur("a")]}, "nested over 64 deep"),
@@ -174,6 +175,14 @@ FLOWS = {
         },
         "a loop takes 100,000",
     ),
+    "large values in many branches": (
+        {
+            "nodes": [{"id": "m", "type": "map", "items": [0] * 256, "limit": 256}, LARGE, define("b", "{{ 1 + 1 }}")],
+            "edges": ["m.loop -> large -> b"],
+        },
+        "holds over 512 MB",
+    ),
+    "large values down a recursion": ({"nodes": [LARGE, recur("a")]}, "holds over 512 MB"),
     "code that never ends": (code("while True: pass"), "limit of 0.5 s"),
     "code that recurs": (code("return main()"), "RecursionError"),
     "code that sleeps": (code("import time; time.sleep(1000)"), "not supported"),

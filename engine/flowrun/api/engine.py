@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from flowrun.bundle import Bundle, Shelf
     from flowrun.bundle.shelf import Listing
 
-FlowName: TypeAlias = "str | Path | Loaded"
+FlowName: TypeAlias = "str | Path | Listing | Loaded"
 
 
 class Engine:
@@ -69,14 +69,14 @@ class Engine:
     async def load(self, flow: FlowName, entry: str = "") -> "Loaded":
         """Find and validate a flow: an id, `id@version`, a sha256, or the path of a .json or .flow file."""
         from flowrun.api.catalog import Loaded, is_path, load_path
+        from flowrun.bundle.shelf import Listing
 
         if isinstance(flow, Loaded):
             return flow
-        if is_path(flow):
+        if not isinstance(flow, Listing) and is_path(flow):
             return load_path(Path(flow), entry)
-        listing = await self.shelf.find(str(flow))
-        known = self.launcher.known(listing.sha256, entry)
-        return known or self.launcher.validated(await self.shelf.open(listing), entry)
+        listing = flow if isinstance(flow, Listing) else await self.shelf.find(str(flow))
+        return await self.launcher.load(listing.sha256, entry, lambda: self.shelf.open(listing))
 
     async def bundles(self) -> "list[Listing]":
         return await self.shelf.listings()

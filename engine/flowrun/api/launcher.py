@@ -4,7 +4,7 @@ import asyncio
 import json
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -30,21 +30,27 @@ class Launcher:
         self.store, self.host = store, host
         self.active: dict[str, Run] = {}
         self._loaded: dict[tuple[str, str], Loaded] = {}
+        self._validating = asyncio.Lock()
 
-    def known(self, sha256: str, entry: str) -> Loaded | None:
-        return self._loaded.get((sha256, entry))
-
-    def validated(self, bundle: Bundle, entry: str) -> Loaded:
-        if len(self._loaded) >= _PROGRAMS_KEPT:
-            del self._loaded[next(iter(self._loaded))]
-        return self._loaded.setdefault((bundle.sha256, entry), Loaded(bundle, bundle.load(catalog(), entry)))
+    async def load(self, sha256: str, entry: str, fetch: Callable[[], Awaitable[Bundle]]) -> Loaded:
+        """Validation is slow, so it is done once for a bundle, and off the event loop."""
+        if loaded := self._loaded.get((sha256, entry)):
+            return loaded
+        async with self._validating:
+            if (sha256, entry) not in self._loaded:
+                bundle = await fetch()
+                self._loaded[sha256, entry] = Loaded(bundle, await asyncio.to_thread(bundle.load, catalog(), entry))
+                if len(self._loaded) > _PROGRAMS_KEPT:
+                    del self._loaded[next(iter(self._loaded))]
+            return self._loaded[sha256, entry]
 
     async def program_of(self, record: RunRecord) -> Program:
         """From the bundle that the run keeps, whatever has been installed since."""
-        sha256, entry = record.bundle_sha256, record.options["entry"]
-        if loaded := self.known(sha256, entry):
-            return loaded.program
-        return self.validated(Bundle.open(await self.store.blob(sha256), f"the bundle of {record.id}"), entry).program
+
+        async def stored() -> Bundle:
+            return Bundle.open(await self.store.blob(record.bundle_sha256), f"the bundle of run {record.id}")
+
+        return (await self.load(record.bundle_sha256, record.options["entry"], stored)).program
 
     async def describe(
         self, loaded: Loaded, inputs: Mapping[str, Any], options: Options, run_id: str = ""

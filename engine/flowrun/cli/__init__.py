@@ -1,5 +1,6 @@
 """The command line. Commands import the engine only when they run, so that `--help` is quick."""
 
+import gc
 import sys
 
 import click
@@ -43,6 +44,7 @@ def flowrun() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports and runs make many objects and few cycles
     try:
         flowrun(prog_name="flowrun")
     except FlowrunError as error:

@@ -125,5 +125,5 @@ def conclude(result: Result) -> int:
     tell(f"flowrun: {result.error}", fg="red")
     if result.bad_usage:
         return terminal.EXIT_USAGE
-    tell(f"Failed after {figures(result)}. Once the cause is mended, go on with: {resume}")
+    tell(f"Failed after {figures(result)}. To try again from where it stopped: {resume}")
     return terminal.EXIT_FAILED

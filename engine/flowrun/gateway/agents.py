@@ -61,7 +61,7 @@ class _Tools:
         tools = []
         for listing in await self._service.latest():
             try:
-                flow = (await self._service.load(listing)).program.root
+                flow = (await self._service.engine.load(listing)).program.root
             except UsageError as error:
                 logger.warning("%s is left out: %s", listing.name, error)
                 continue
@@ -80,7 +80,7 @@ class _Tools:
                 await self._attend(context, run_id, arguments.get("answer"), ("paused", "failed", "interrupted"))
                 return _result(await view_run(self._service, run_id))
             listing = await self._service.find(call.name)
-            flow = (await self._service.load(listing)).program.root
+            flow = (await self._service.engine.load(listing)).program.root
             docs = arguments.pop("docs", None) if self._offers_folders(flow) else None
             if docs is not None and not (isinstance(docs, list) and all(isinstance(name, str) for name in docs)):
                 raise UsageError("docs must be a list of the offered folders' names")

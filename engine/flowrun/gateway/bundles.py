@@ -122,7 +122,7 @@ async def download_bundle(service: Served, listing: Named) -> Response:
 @router.get("/bundles/{bundle_id}/flows/{flow_id}")
 async def get_flow(service: Served, listing: Named, flow_id: str) -> Json:
     """A flow's JSON, as it was written."""
-    bundle = (await service.load(listing)).bundle
+    bundle = (await service.engine.load(listing)).bundle
     if flow_id not in bundle.flows:
         raise NotFound(f'{bundle.name} has no flow "{flow_id}"; {suggest(flow_id, bundle.flows)}')
     try:
@@ -135,5 +135,5 @@ async def get_flow(service: Served, listing: Named, flow_id: str) -> Json:
 @router.get("/bundles/{bundle_id}/flows/{flow_id}/input_schema", response_model=Inputs)
 async def get_input_schema(service: Served, listing: Named, flow_id: str) -> Json:
     """An entry point's inputs, as a JSON Schema for `input_data`."""
-    flow = (await service.load(listing, await service.entry(listing, flow_id))).program.root
+    flow = (await service.engine.load(listing, await service.entry(listing, flow_id))).program.root
     return Json(Inputs(listing.id, listing.version, flow_id, flow.description, input_schema(flow)))

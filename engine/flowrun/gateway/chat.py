@@ -90,7 +90,7 @@ async def get_model(service: Served, model: str) -> Json:
 async def complete_chat(request: Request, service: Served, chat: Chat) -> Response:
     """Run the bundle on the conversation. The same request, sent again before it is answered, joins that run."""
     listing = await _agent(service, chat.model)
-    flow = (await service.load(listing)).program.root
+    flow = (await service.engine.load(listing)).program.root
     inputs = chat.inputs | _conversation(chat.messages, flow)
     if len(inputs["prompt"]) > (most := flow.inputs.get("prompt", {}).get("maxLength", float("inf"))):
         message = f"the messages have {len(inputs['prompt']):,} characters, and {listing.id} takes {most:,}"

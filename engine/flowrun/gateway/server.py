@@ -46,7 +46,7 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
 
 def _keep_pauses_short() -> None:
     """Every request waits while the first run imports what it needs, or a full garbage collection walks every run."""
-    for module in ("models.call", "tools.web.search", "tools.web.fetch"):
+    for module in ("models.call", "nodes.auditing", "evidence.brief", "tools.web.search", "tools.web.fetch"):
         import_module(f"flowrun.{module}")
     gc.freeze()
     gc.set_threshold(1000, 5, 500)

@@ -1,6 +1,5 @@
 """The engine as a stranger may use it: bundles by name alone, the operator's options, and no path of this machine."""
 
-import asyncio
 import contextlib
 import logging
 import re
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import flowrun
-from flowrun.api.catalog import Loaded
 from flowrun.api.engine import Engine
 from flowrun.api.host import needs_of
 from flowrun.bundle.shelf import Listing
@@ -55,7 +53,6 @@ class Service:
     def __init__(self, engine: Engine, offer: Offer) -> None:
         self.engine, self.offer = engine, offer
         self._admitting = 0
-        self._validating = asyncio.Lock()
         self._entrypoints: dict[str, list[Entrypoint]] = {}
         own = (engine.settings.home.expanduser().absolute(), Path(flowrun.__file__).parent, sys.prefix, Path.home())
         self._aliases = {str(path): "…" for path in own} | {path: name for name, path in offer.docs.items()}
@@ -90,16 +87,6 @@ class Service:
             raise NotFound(f'{listing.name} has no entry point "{flow_id}"; {suggest(flow_id, entries)}')
         return flow_id if flow_id and flow_id != entries[0] else ""
 
-    async def load(self, listing: Listing, entry: str = "") -> Loaded:
-        """Validation is slow, so it is done once, and off the event loop."""
-        launcher = self.engine.launcher
-        if loaded := launcher.known(listing.sha256, entry):
-            return loaded
-        async with self._validating:
-            return launcher.known(listing.sha256, entry) or await asyncio.to_thread(
-                launcher.validated, await self.engine.shelf.open(listing), entry
-            )
-
     async def run(self, run_id: str) -> RunRecord:
         """By its whole id: "last" and a first few digits could come to mean another caller's run."""
         with contextlib.suppress(UsageError):
@@ -120,7 +107,7 @@ class Service:
         provider = inputs.get("provider")
         if isinstance(provider, str) and provider.strip().lower() not in ("", self.engine.settings.provider.lower()):
             raise UsageError("the provider is chosen by whoever runs this server; leave it out")
-        loaded = await self.load(listing, entry)
+        loaded = await self.engine.load(listing, entry)
         options = self.offer.options(docs, reads=bool(needs_of(loaded.program) & {"docs", "web"}))
         async with self.room() if is_new else contextlib.nullcontext():
             run_id = await self.engine.queue.submit(loaded, inputs, run_id=run_id, entry=entry, **options)

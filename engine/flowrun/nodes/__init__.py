@@ -1,4 +1,4 @@
-"""The node types, a module for each family."""
+"""The node types, a module for each family. Retrieval and the audit are imported only when a node runs."""
 
 from flowrun.nodes import agents, control, data, files, meters, people, reports, research
 

@@ -1,5 +1,6 @@
 """The audit of one section: check, judge, repair, and if need be write it again."""
 
+import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -105,15 +106,16 @@ class _Draft:
         self.markdown = _as_markdown(section.get("heading", ""), section.get("text", ""))
         self.verdicts: dict[Statement, Verdict] = {}
         self.failed: list[Record] = []
+        self._checked = ""  # the text that the verdicts are of
         self._computed: dict[str, float | None] = {}
         self._judged: dict[tuple[str, str, tuple[str, ...]], str] = {}
         self._lone: set[Statement] = set()
 
     async def settle(self) -> None:
         """Change the text until every statement in it passes."""
-        checker = self.auditor.checker
-        mended = {each: checker.mend(each, self._computed) for each in await self._failing(judged=False)}
-        self._apply({each: text for each, text in mended.items() if text})
+        await self._check()
+        faulty = [each for each, verdict in self.verdicts.items() if verdict.problems]
+        self._apply({each: text for each in faulty if (text := self.auditor.checker.mend(each, self._computed))})
         failing = await self._failing()
         repairs = await self._repairs(failing)
         for _ in range(_REMOVAL_ROUNDS):  # a sentence can lose its citation with the neighbour that held it
@@ -125,15 +127,22 @@ class _Draft:
             self._apply(dict.fromkeys(self.verdicts))
             self.markdown, self.verdicts = "", {}
 
-    async def _failing(self, judged: bool = True) -> list[Statement]:
-        checker, found = self.auditor.checker, statements(self.markdown)
-        for formula in (formula for each in found for formula in checker.formulas(each)):
-            if formula not in self._computed:
-                self._computed[formula] = await self._compute(formula)
-        self.verdicts = {each: checker.check(each, self._computed) for each in found}
-        if judged:
-            await self._judge()
-        return [each for each in found if self._problems(each)]
+    async def _check(self) -> None:
+        if self._checked == self.markdown:
+            return
+        checker, self.verdicts, self._checked = self.auditor.checker, {}, self.markdown
+        for statement in statements(self.markdown):
+            for formula in checker.formulas(statement):
+                if formula not in self._computed:
+                    self._computed[formula] = await self._compute(formula)
+            self.verdicts[statement] = checker.check(statement, self._computed)
+            if len(self.verdicts) % 8 == 0:
+                await asyncio.sleep(0)  # a server has other runs to see to
+
+    async def _failing(self) -> list[Statement]:
+        await self._check()
+        await self._judge()
+        return [each for each in self.verdicts if self._problems(each)]
 
     async def _compute(self, formula: str) -> float | None:
         try:

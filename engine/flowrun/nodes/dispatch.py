@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from flowrun.errors import NodeError
-from flowrun.evidence.retrieval import rank
 from flowrun.evidence.source import Passage
 from flowrun.evidence.store import Evidence, Snapshots
 from flowrun.flow.data import as_text
@@ -167,6 +166,8 @@ async def best_passages(step: Step, queries: Sequence[str], among: Sequence[Pass
     """Ids, best first. Journalled, so that a better ranking in a later flowrun does not strand a stored run."""
 
     async def search() -> list[str]:
+        from flowrun.evidence.retrieval import rank
+
         return [passage.id for passage in rank(queries, among, limit)]
 
     sources = list(dict.fromkeys(passage.source_id for passage in among))

@@ -6,18 +6,16 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from flowrun.errors import NodeError, UsageError
-from flowrun.evidence.audit import Checker, Policy
-from flowrun.evidence.report import Record, Report, label
 from flowrun.evidence.verify import seal
 from flowrun.export import CitedPassage, Details, Format, safe_markdown
 from flowrun.flow.declare import node_type
 from flowrun.flow.schemas import violations
 from flowrun.nodes.asking import choose_model
-from flowrun.nodes.auditing import Auditor
 from flowrun.nodes.dispatch import evidence_of
 from flowrun.nodes.files import Written, save_document, save_text
 from flowrun.run.interpreter import Step
 from flowrun.run.journal import spending
+from flowrun.run.state import StepError
 from flowrun.store import RunRecord
 
 Outputs = dict[str, Any]
@@ -71,6 +69,10 @@ async def audit(
     lone_source_mark: Annotated[str, "Marks each claim of the summary that has one source."] = "",
 ) -> Outputs:
     """Check every statement against the stored passages, mend what fails, and leave out what still does."""
+    from flowrun.evidence.audit import Checker, Policy
+    from flowrun.evidence.report import label
+    from flowrun.nodes.auditing import Auditor
+
     _check_sections(sections)
     evidence = evidence_of(step)
     try:
@@ -103,6 +105,8 @@ async def compose_report(
     needs_evidence: Annotated[bool, "Fail if no claim that rests on a passage is left."] = True,
 ) -> Outputs:
     """Join audited sections. Code adds the references, and the journal's facts to the method and the limitations."""
+    from flowrun.evidence.report import Record, Report
+
     _check_sections(sections)
     if unaudited := [each.get("heading") for each in sections if "claims" not in each and each.get("text")]:
         raise NodeError(f'the section "{unaudited[0]}" has not been audited; pass it through an audit node')
@@ -116,7 +120,7 @@ async def compose_report(
     report = Report(sections, evidence, labels, record)
     claims, ledger = report.claim_matrix(), report.source_ledger()
     if needs_evidence and not report.evidenced:
-        raise NodeError("no sentence of the draft is borne out by the sources, so no report was written")
+        raise StepError("", "no sentence of the draft is borne out by the sources, so no report was written")
     for claim in claims:
         if "reason" in claim:
             await step.warn(f"The audit {claim['status']} claim {claim['claim_id']}: {claim['reason']}")

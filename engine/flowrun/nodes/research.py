@@ -6,8 +6,6 @@ from itertools import chain, zip_longest
 from typing import Annotated, Any
 
 from flowrun.errors import NodeError
-from flowrun.evidence import retrieval
-from flowrun.evidence.brief import quote_answers
 from flowrun.export.languages import Language
 from flowrun.flow.declare import Between, node_type
 from flowrun.nodes.agents import Tools
@@ -25,6 +23,7 @@ from flowrun.nodes.dispatch import (
     usable_tools,
 )
 from flowrun.run.interpreter import Step
+from flowrun.run.state import StepError
 
 _READING_WAVES = 3
 _LEADS_SHOWN = 10
@@ -122,7 +121,7 @@ async def require_evidence(
     sources = len(evidence_of(step).sources)
     if sources and found:
         return {"sources": sources}
-    raise NodeError(f"there is no evidence, so no report was written: {_why_nothing(step, sources)}")
+    raise StepError("", f"there is no evidence, so no report was written: {_why_nothing(step, sources)}")
 
 
 def _why_nothing(step: Step, sources: int) -> str:
@@ -150,6 +149,8 @@ def _reads(outcome: Outcome) -> bool:
 @node_type("split_request", outputs={"sub_questions": "Each part: question and queries.", "language": "By its script."})
 async def split_request(step: Step, *, request: Annotated[str, "The request."]) -> Outputs:
     """Cut a request into its questions, each with search queries. It needs no model."""
+    from flowrun.evidence import retrieval
+
     parts = [{"question": part.question, "queries": part.queries} for part in retrieval.split_request(request)]
     split: Outputs = await step.note(
         "split", {"sub_questions": parts, "language": Language.of(request, "", {}).primary}
@@ -170,6 +171,8 @@ async def extract(
     """Quote, word for word, the sentences that best answer each question, with no repeats. It needs no model."""
 
     async def quote() -> list[dict[str, Any]]:
+        from flowrun.evidence.brief import quote_answers
+
         return quote_answers(questions, evidence_of(step).passages, excerpts, labels)
 
     if not all(isinstance(each.get("question"), str) and isinstance(each.get("queries"), list) for each in questions):

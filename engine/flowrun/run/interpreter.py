@@ -40,7 +40,9 @@ class Step(Effects):
         return dict(self.scope.variables) if name == "vars" else self.scope.names.get(name)
 
     def hold(self, maker: object, size: int) -> None:
-        self.attempt.hold(maker, size)
+        # Every branch that is running, and every level of a recursion, keeps a value of its own.
+        copies = min(self.scope.width, self.attempt.branches) or 1
+        self.attempt.hold((id(maker), self.scope.depth), size * copies)
 
     def use(self, service: type[T]) -> T:
         found: T = self.attempt.services[service]

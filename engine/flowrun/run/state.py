@@ -18,10 +18,10 @@ MAX_HELD = 512 * 2**20
 
 
 class StepError(NodeError):
-    """A failure, with the place in the flow where it happened."""
+    """A failure, with the place in the flow where it happened. One that is no fault of the flow's has no place."""
 
     def __init__(self, place: str, cause: str) -> None:
-        super().__init__(f"{place}: {cause}")
+        super().__init__(f"{place}: {cause}" if place else cause)
         self.cause = cause
 
 
@@ -50,12 +50,12 @@ class Attempt:
     review: frozenset[str] = frozenset()  # the nodes to pause after, as FLOW/NODE
     steps: int = 0
     branches: int = 0
-    _held: dict[int, int] = field(default_factory=dict)
+    _held: dict[tuple[int, int], int] = field(default_factory=dict)
     _held_in_all: int = 0
 
-    def hold(self, maker: object, size: int) -> None:
-        self._held_in_all += size - self._held.get(id(maker), 0)
-        self._held[id(maker)] = size
+    def hold(self, maker: tuple[int, int], size: int) -> None:
+        self._held_in_all += size - self._held.get(maker, 0)
+        self._held[maker] = size
         if self._held_in_all > MAX_HELD:
             raise Runaway(f"the run holds over {MAX_HELD // 2**20} MB of values")
 

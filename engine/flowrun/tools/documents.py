@@ -6,7 +6,6 @@ from itertools import chain, zip_longest
 from typing import Annotated
 
 from flowrun.errors import NodeError, suggest
-from flowrun.evidence.retrieval import rank
 from flowrun.flow.declare import Between
 from flowrun.tools.declare import Lead, Reach, Reading, ToolResult, tool
 from flowrun.tools.pages import Focus
@@ -43,6 +42,8 @@ async def read_file(
 
 
 def _recall(reach: Reach, queries: list[str], limit: int) -> list[Lead]:
+    from flowrun.evidence.retrieval import rank
+
     passages = [passage for source, _, _ in reach.earlier.values() for passage in source.passages]
     leads: dict[str, Lead] = {}
     for passage in rank(queries, passages, 4 * limit) if queries and passages else passages:

@@ -47,7 +47,8 @@ class Support:
 
     @cached_property
     def in_labels(self) -> list[Figure]:
-        address = [figure for figure in figures(normalise(self.passage.location)) if figure.form == "date"]
+        origin = f"{self.passage.location} ; {self.passage.published[:10]}"
+        address = [figure for figure in figures(normalise(origin)) if figure.form == "date"]
         return [*stated(normalise(self.labels)), *address]
 
     @cached_property

@@ -1,7 +1,6 @@
 """The PDF: the functions that a worker runs. Importing this module loads no renderer."""
 
 from flowrun.export.details import Details, Rendered
-from flowrun.export.memory import rare_collections
 from flowrun.export.system import ExportUnavailable, remedy
 
 
@@ -10,7 +9,6 @@ def load() -> None:
     write("Ready", Details())
 
 
-@rare_collections()
 def checks() -> list[tuple[str, bool, str]]:
     try:
         from flowrun.export.pdf import printing
@@ -28,7 +26,6 @@ def checks() -> list[tuple[str, bool, str]]:
         return [*found, ("Fonts", False, str(problem))]
 
 
-@rare_collections()
 def write(markdown: str, details: Details) -> Rendered:
     from flowrun.export.composing import compose
     from flowrun.export.pdf.printing import print_report

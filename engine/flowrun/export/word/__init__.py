@@ -1,14 +1,12 @@
 """The DOCX: the functions that a worker runs. Importing this module loads no renderer."""
 
 from flowrun.export.details import Details, Rendered
-from flowrun.export.memory import rare_collections
 
 
 def load() -> None:
     write("Ready", Details())
 
 
-@rare_collections()
 def write(markdown: str, details: Details) -> Rendered:
     from flowrun.export.composing import compose
     from flowrun.export.word.package import pack
