@@ -28,13 +28,10 @@ from support.server import Server
 
 
 class Cluster(contextlib.ExitStack):
-    def __init__(self, model_seconds):
-        super().__init__()
-        self.model_seconds, self.runs = model_seconds, {}
-
     def open(self):
+        self.runs = {}
         folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self.model = self.enter_context(contextlib.closing(ChainModel(self.model_seconds)))
+        self.model = self.enter_context(contextlib.closing(ChainModel(seconds=1)))
         self.temporal = self.enter_context(Temporal().start(wait=False))
         self.postgres = self.enter_context(Postgres().start())
         self.env = {
@@ -71,40 +68,38 @@ class Cluster(contextlib.ExitStack):
             assert run["status"] == "completed", run
             repeats += self.model.repeats(name, run["output"]["replies"], steps)
         lost = len(self.model.asks) - len(self.runs) * steps - len(repeats)
-        print(
-            f"  {len(self.runs)} runs right; {len(repeats)} recorded calls repeated; {lost} lost in flight, made again"
-        )
+        print(f"  {len(self.runs)} runs right; {len(repeats)} recorded calls repeated; {lost} lost in flight")
+        return repeats
 
 
 def failures(cluster):
-    """100 runs of 24 one-second calls. Two workers are killed and replaced, and one is frozen for 10 s."""
-    workers, orphans = cluster.workers(3, slots=64), []
+    """100 runs of 30 one-second calls. A worker is killed, one frozen until its runs move, and one more killed."""
+    workers = cluster.workers(3, slots=64)
 
     def harm(worker, how):
         how()
-        held = cluster.sql(f"SELECT title, id FROM runs WHERE status = 'running' AND pid = {worker.process.pid}")
-        orphans.append((how.__name__, worker.key, time.time(), [title.strip('"') for title, _ in held]))
+        at, holding = time.time(), f"FROM runs WHERE status = 'running' AND pid = {worker.process.pid}"
+        names, delays = {title.strip('"') for (title,) in cluster.sql(f"SELECT title {holding}")}, {}
+        while len(delays) < len(names):
+            time.sleep(0.5)
+            # A run is going again once another worker makes its next call, or finds that it needs no other.
+            called = [(ask.name, ask.at) for ask in cluster.model.asks if ask.at > at and ask.key != worker.key]
+            for name, when in called + cluster.sql("SELECT title, updated FROM runs WHERE status = 'completed'"):
+                if name.strip('"') in names:
+                    delays.setdefault(name.strip('"'), when - at)
+        typical, worst = statistics.median(delays.values()), max(delays.values())
+        print(f"  {how.__name__}: {len(names)} orphans going again in {typical:.1f} s (median), at most {worst:.1f} s")
 
-    cluster.start(100, steps=24)
-    time.sleep(2)
+    cluster.start(100, steps=30)
+    until(lambda: len({ask.name for ask in cluster.model.asks}) == 100)
     harm(workers[0], workers[0].kill)
     cluster.workers(1, slots=64)
-    time.sleep(2)
     harm(workers[1], workers[1].freeze)
-    time.sleep(10)
     workers[1].thaw()
-    time.sleep(1)
+    time.sleep(2)
     harm(workers[2], workers[2].kill)
-    cluster.workers(1, slots=64)
-    cluster.check(steps=24)
-    for how, key, at, names in orphans:
-        later = [ask for ask in cluster.model.asks if ask.at > at and ask.key != key]
-        # A run whose last call was recorded makes no other, and has only to be marked as completed.
-        ended = {title.strip('"'): updated for title, updated in cluster.sql("SELECT title, updated FROM runs")}
-        delays = [next((ask.at for ask in later if ask.name == name), ended[name]) - at for name in names]
-        print(
-            f"  {how}: {len(names)} orphans going again in {statistics.median(delays):.1f} s, at most {max(delays):.1f}"
-        )
+    if repeats := cluster.check(steps=30):
+        print(f"  {sum(ask.key == workers[1].key for ask in repeats)} of the repeats came from the worker that froze")
 
 
 def restarts(cluster):
@@ -124,14 +119,14 @@ def restarts(cluster):
 
 
 def scaling(cluster):
-    """Runs of four one-second calls, 8 slots a worker, five runs a slot, from the first request to the last end."""
-    rates = []
+    """Runs of three two-second calls, 8 slots a worker, five runs a slot, from the first request to the last end."""
+    rates, cluster.model.seconds = [], 2
     for workers, more in ((1, 1), (3, 2)):
         cluster.workers(more, slots=8)
         cluster.start(workers * 8, steps=1)  # so that every worker has imported what it needs
         cluster.wait()
         started = time.time()
-        cluster.start(count := workers * 8 * 5, steps=4)
+        cluster.start(count := workers * 8 * 5, steps=3)
         cluster.wait()
         rates.append(count * 60 / (cluster.sql("SELECT max(updated) FROM runs")[0][0] - started))
         print(f"  {workers} working: {rates[-1]:.0f} runs a minute")
@@ -258,6 +253,6 @@ if __name__ == "__main__":
             with tempfile.TemporaryDirectory() as scratch:
                 asyncio.run(store(Path(scratch)))
         else:
-            with Cluster(model_seconds=1) as opened:
+            with Cluster() as opened:
                 opened.open()
                 PARTS[name](opened)

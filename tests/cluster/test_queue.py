@@ -151,12 +151,39 @@ async def test_an_attempt_that_loses_the_store_is_tried_again(engine, settings, 
     if url := settings.get("database_url"):
         sql(url, "ALTER TABLE journal ADD CONSTRAINT refuse CHECK (false) NOT VALID")
     else:
-        append = engine.store.append
         monkeypatch.setattr(engine.store, "append", refuse)
     model.let_go()
     await held(model, 2)
-    sql(url, "ALTER TABLE journal DROP CONSTRAINT refuse") if url else setattr(engine.store, "append", append)
+    if url:
+        sql(url, "ALTER TABLE journal DROP CONSTRAINT refuse")
+    else:
+        monkeypatch.delattr(engine.store, "append")
     assert model.repeats("a", (await engine.queue.wait(run)).outputs["replies"]) == []
+
+
+@pytest.mark.parametrize("settings", ["cluster"], indirect=True)
+async def test_a_worker_that_takes_a_run_over_looks_at_its_documents_afresh(engine, tmp_path):
+    look = {"id": "look", "type": "call_tool", "tool": "skim_files", "with": {"query": "ferry"}}
+    nodes, keys = [{"id": "ask", "type": "ask_user", "prompt": "Ready?"}, look], {"tools": ["skim_files"]}
+    flow = write_flow(tmp_path, nodes, ["ask -> look"], outputs={"leads": "{{ look.leads }}"}, **keys)
+    (papers := tmp_path / "papers").mkdir()
+    (papers / "old.txt").write_text("The bus leaves at noon.")
+    run = (await engine.queue.wait(await engine.queue.submit(flow, docs=papers))).run_id
+    (papers / "new.txt").write_text("The ferry sails at noon.")
+    await engine.queue.proceed(run, "Yes.")
+    assert [lead["location"] for lead in (await engine.queue.wait(run)).outputs["leads"]] == ["papers/new.txt"]
+
+
+@pytest.mark.parametrize("settings", ["cluster"], indirect=True)
+async def test_a_run_whose_data_is_damaged_fails_and_is_not_tried_for_ever(engine, settings, tmp_path):
+    nodes = [{"id": "say", "type": "say", "message": "Long. " * 300}, {"id": "ask", "type": "ask_user", "prompt": "?"}]
+    run = (await engine.queue.wait(await engine.queue.submit(write_flow(tmp_path, nodes, ["say -> ask"])))).run_id
+    sql(settings["database_url"], "DELETE FROM blobs WHERE data LIKE 'Long.%'")
+    await engine.queue.proceed(run, "Yes.")
+    while await engine.store.is_going(run):
+        await asyncio.sleep(0.05)
+    record = await engine.store.run(run)
+    assert (record.status, "the store is damaged" in record.outcome["error"]) == ("failed", True)
 
 
 async def refuse(*_):
@@ -204,6 +231,7 @@ async def test_a_process_without_the_model_does_not_fail_anothers_run(model, cha
     ],
 )
 async def test_half_a_cluster_is_refused_before_anything_is_stored(engine, chain, message):
-    for call in (engine.queue.open, lambda: engine.queue.submit(chain, {"name": "a"})):
-        with pytest.raises(UsageError, match=message):
-            await call()
+    with pytest.raises(UsageError, match=message):
+        await engine.queue.open()
+    with pytest.raises(UsageError, match=message):
+        await engine.queue.submit(chain, {"name": "a"})

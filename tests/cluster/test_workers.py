@@ -9,7 +9,7 @@ import pytest
 from temporalio.client import Client
 
 from flowrun import Engine, UsageError
-from support.cluster import until
+from support.cluster import sql, until
 from support.flows import flowrun
 from support.gateway import API, Gateway
 
@@ -63,7 +63,8 @@ async def test_no_accepted_run_is_lost_when_postgres_and_temporal_crash(cluster,
         for name, run in runs.items():
             assert model.repeats(name, (await engine.queue.wait(run)).outputs["replies"]) == []
     assert [ask.step for ask in model.asks if ask.name == "a"][:2] == [0, 1]
-    assert cluster.postgres.password not in worker.log
+    stored = [sql(cluster.env["FLOWRUN_DATABASE_URL"], f"SELECT * FROM {table}") for table in ("runs", "journal")]
+    assert worker.key not in f"{stored} {worker.log}" and cluster.postgres.password not in worker.log
 
 
 async def test_any_gateway_serves_any_run_and_temporal_sees_only_its_id(cluster, tmp_path):

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 from dataclasses import replace
 
@@ -52,22 +53,22 @@ async def test_an_earlier_holder_can_write_nothing(database, store, how):
     assert database.sql("SELECT count(*) FROM blobs") == [(1,)]
 
 
-async def test_nothing_is_appended_once_a_takeover_has_returned(database, store):
-    lease, other = await database.create(store), database.open()
+async def test_a_takeover_sees_an_append_that_had_passed_the_fence(database, store, monkeypatch):
+    lease, other, passed = await database.create(store), database.open(), threading.Event()
+    await other.put_blob(b"")
+    record = await other.run("run1")
 
-    async def keep_appending(lease, last):
-        with pytest.raises(StoreError, match="taken over"):
-            while True:
-                await asyncio.gather(*(store.append(lease, entry(last := last + 1), None) for _ in range(20)))
-                await asyncio.sleep(0.005)  # or SQLite may never give the other its turn
+    def linger(*_):
+        if not passed.is_set():
+            passed.set()
+            time.sleep(0.3)
 
-    for _ in range(5):
-        appending = asyncio.create_task(keep_appending(lease, (await other.progress("run1"))[1]))
-        await asyncio.sleep(0.01)
-        lease = await other.acquire(await other.run("run1"), force=True)
-        seen = await other.entries("run1")
-        await appending
-        assert await other.entries("run1") == seen
+    monkeypatch.setattr("flowrun.store.blobs.Blobs.save", linger)
+    appending = asyncio.create_task(store.append(lease, entry(1), None))
+    await asyncio.to_thread(passed.wait)
+    await other.acquire(record, force=True)
+    assert await other.entries("run1") == [entry(1)]
+    await appending
 
 
 async def test_one_of_many_takers_wins(database, store):
@@ -128,8 +129,10 @@ async def test_a_dead_holder_is_noticed_at_once_but_only_on_its_own_machine(data
     assert (await status(store), await store.unattended()) == ("running", [])
 
 
-async def test_a_scheduled_run_is_left_alone_until_it_is_queued_again(database, store):
+async def test_a_scheduled_run_is_left_alone_for_a_while_or_until_it_is_queued_again(database, store):
     await database.create(store, status="queued")
+    await store.mark_scheduled("run1", -1)
+    assert await store.unattended() == ["run1"]
     await store.mark_scheduled("run1", 300)
     assert await store.unattended() == []
     assert await store.stop("run1", "paused", GOING)

@@ -38,8 +38,12 @@ class Run:
 
     async def stop(self) -> Result:
         """Stop at once. What is in the journal stays, so the run can be resumed."""
-        self._work.cancel()
+        self.interrupt()
         return await self.result()
+
+    def interrupt(self) -> None:
+        """`stop`, without waiting."""
+        self._work.cancel()
 
     async def _interpret(self) -> dict[str, Any]:
         record = self._record

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -12,7 +13,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from flowrun.api.catalog import catalog
 from flowrun.api.cluster.scheduler import TemporalScheduler
-from flowrun.api.cluster.workflow import ATTEMPT, HEARTBEAT_SECONDS, TASK_QUEUE, RunWorkflow
+from flowrun.api.cluster.workflow import ATTEMPT, HEARTBEAT_SECONDS, SILENCE_SECONDS, TASK_QUEUE, RunWorkflow
 from flowrun.api.engine import Engine
 from flowrun.errors import FlowrunError, UsageError
 from flowrun.store import RunBusy
@@ -42,10 +43,10 @@ async def work(engine: Engine, until: asyncio.Event, announce: Callable[[], None
             activities=[_Attempts(engine).attempt],
             max_concurrent_activities=engine.settings.slots,
             max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
-            # Whatever is kept for one worker, or handed to its open polls, waits for a timeout if it has frozen.
+            # Whatever is kept for one worker, or handed to its open poll, waits for a timeout if it has frozen.
             max_cached_workflows=0,
             disable_eager_activity_execution=True,
-            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
         )
     try:
         async with worker:
@@ -62,12 +63,12 @@ class _Attempts:
     @activity.defn(name=ATTEMPT)
     async def attempt(self, run_id: str) -> None:
         """Fails, to be retried, if the run is still going afterwards. The cause stays out of Temporal's history."""
-        beating = asyncio.create_task(_beat())
+        heartbeat = _Heartbeat(self._engine, run_id)
         try:
             if await self._finishes(run_id):
                 return
         finally:
-            beating.cancel()
+            heartbeat.stop()
         delay = min(2 ** min(activity.info().attempt - 2, 10), _LONGEST_DELAY_SECONDS)
         raise ApplicationError("the run was interrupted", next_retry_delay=timedelta(seconds=delay))
 
@@ -83,7 +84,19 @@ class _Attempts:
             return False
 
 
-async def _beat() -> None:
-    while True:
+class _Heartbeat:
+    """It is a timer and not a task, so that after a freeze it comes before the run's next call."""
+
+    def __init__(self, engine: Engine, run_id: str) -> None:
+        self._active, self._run_id = engine.launcher.active, run_id
+        self._beat(time.monotonic())
+
+    def _beat(self, last: float) -> None:
+        # Temporal has given the run to another worker by now, which may have recorded that call already.
+        if time.monotonic() - last > SILENCE_SECONDS and (run := self._active.get(self._run_id)):
+            run.interrupt()
         activity.heartbeat()
-        await asyncio.sleep(HEARTBEAT_SECONDS / 2)
+        self._timer = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS / 2, self._beat, time.monotonic())
+
+    def stop(self) -> None:
+        self._timer.cancel()
