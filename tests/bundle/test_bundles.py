@@ -24,7 +24,7 @@ def greeter(folder, version="1.0.0", greeting="Héllo,\n{{ name }}"):
     (folder / "contracts" / "greet.json").write_text("{}\n", newline="\n")
     (folder / "unused.md").write_text("private")
     write_flow(folder, [], id="words", inputs={"name": {}}, outputs={"text": {"$file": "prompts/hello.md"}})
-    call = {"id": "words", "type": "subflow", "flow": "words", "with": {"name": "Ada"}}
+    call = {"id": "words", "type": "subflow", "flow": "words", "with": {"name": "world"}}
     return write_flow(folder, [call], id="greet", version=version, outputs={"text": "{{ words.text }}"})
 
 
@@ -71,7 +71,7 @@ def test_pack_install_list_and_run(tmp_path):
     assert "`flowrun greet` runs greet@1.0.0" in flowrun("install", greeter(tmp_path / "old", "0.9.0")).stdout
     listed = json.loads(flowrun("bundles", "--json").stdout)
     assert {"id": "greet", "version": "1.0.0", "sha256": sha256, "shipped": False} in listed
-    assert json.loads(flowrun("greet", "--json").stdout) == {"text": "Héllo,\nAda"}
+    assert json.loads(flowrun("greet", "--json").stdout) == {"text": "Héllo,\nworld"}
 
 
 async def test_unpack_then_pack_gives_the_same_bytes(engine, tmp_path):
@@ -125,7 +125,7 @@ async def test_a_version_never_changes(engine, tmp_path):
     for attempt in engine.install, lambda flow: engine.pack(flow, tmp_path / "empty"):
         with pytest.raises(UsageError, match="is already installed with other content"):
             await attempt(other)
-    assert (await engine.run("greet")).outputs == {"text": "Héllo,\nAda"}
+    assert (await engine.run("greet")).outputs == {"text": "Héllo,\nworld"}
     assert (await engine.run(other)).outputs == {"text": "Bye"}
 
 

@@ -173,11 +173,11 @@ def test_the_form_gives_each_kind_of_input(page, gateway, tmp_path):
     page.get_by_label("Extra").fill('{"a": [1]}')
     press(page, "Start run")
     expect(page.get_by_role("alert")).to_contain_text("name:")
-    page.get_by_label("Name").fill("Ada")
+    page.get_by_label("Name").fill("world")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("tabpanel", name="Response")).to_contain_text("Hello, Ada.")
+    expect(page.get_by_role("tabpanel", name="Response")).to_contain_text("Hello, world.")
     assert gateway.get(f"/runs/{page.url.rpartition('/')[2]}")["input_data"] == {
-        "name": "Ada",
+        "name": "world",
         "size": 5,
         "serial": 12345678901234567891,
         "loud": False,

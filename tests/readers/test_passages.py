@@ -23,7 +23,7 @@ def test_a_passage_keeps_the_headings_above_it():
 
 
 @pytest.mark.parametrize(
-    "sentence", ["Dr. Smith paid 6.40 for ticket no. 7 today. ", "渡轮每天开行三十个班次，从不停航。"]
+    "sentence", ["The Dr. Who fan paid 6.40 for ticket no. 7 today. ", "渡轮每天开行三十个班次，从不停航。"]
 )
 def test_a_long_paragraph_is_cut_at_sentence_ends(sentence):
     texts = [text for text, _ in passages(sentence * 300)]

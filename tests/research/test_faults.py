@@ -1,8 +1,12 @@
 """A run does the job, or says what it lost, or fails; and it never loses paid work."""
 
+import io
 import re
+from pathlib import Path
 
+import pypdfium2
 import pytest
+from PIL import Image
 
 import flowrun
 from support.model import calls, fault
@@ -112,7 +116,7 @@ def test_a_page_that_will_not_open_gives_its_slot_to_the_next(lab):
     result = lab.run()
 
     assert result.sources == 9
-    assert "Sources that could not be opened: 3" in limitations(result)
+    assert "Sources that could not be read, wholly or in part: 3" in limitations(result)
 
 
 def test_a_search_snippet_is_never_evidence(lab):
@@ -128,6 +132,18 @@ def test_an_unreadable_document_is_named_and_skipped(lab, docs):
 
     assert any("notes/broken.pdf" in each for each in lab.read(result, "warnings_path"))
     assert "Documents that could not be read (see the warnings file): 1" in limitations(result)
+
+
+def test_the_scanned_pages_of_a_pdf_that_has_text_too_are_named(lab, docs):
+    picture = io.BytesIO()
+    Image.new("L", (60, 80)).save(picture, "PDF")
+    with pypdfium2.PdfDocument(EXAMPLE_PDF) as mixed, pypdfium2.PdfDocument(picture.getvalue()) as scan:
+        mixed.import_pages(scan, index=1)
+        mixed.save(docs / "mixed.pdf")
+
+    result = lab.run(request="What will the ferries cost?", docs=docs)
+
+    assert any(re.match(r"notes/mixed.pdf: pages .* not read \(2\)", each) for each in result.warnings)
 
 
 @pytest.mark.parametrize("share", [0.6, 0.25])

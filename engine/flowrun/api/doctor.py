@@ -35,7 +35,7 @@ async def _attempt(name: str, check: Awaitable[str]) -> Check:
 
 async def _store(engine: Engine) -> str:
     await engine.store.put_blob(b"")
-    return str(engine.settings.home)
+    return "PostgreSQL" if engine.settings.database_url else str(engine.settings.home)
 
 
 async def _sandbox(engine: Engine) -> str:

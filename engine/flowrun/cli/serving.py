@@ -36,7 +36,7 @@ def _extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError(f'this needs {error.name}; run: pip install "flowrun-engine[serve]"') from None
+        raise UsageError(f'this needs {error.name}; in flowrun\'s checkout, run: pip install ".[serve]"') from None
 
 
 def _service(engine: "Engine", docs: tuple[str, ...], **limits: Any) -> "Service":

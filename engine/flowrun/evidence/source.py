@@ -28,6 +28,7 @@ class Document:
     spans: tuple[Span, ...]
     links: tuple[str, ...] = ()
     published: str = ""  # an ISO date, where the document states one
+    lost: str = ""  # what of it could not be read
 
     @cached_property
     def sha256(self) -> str:
@@ -41,6 +42,7 @@ class Document:
             "spans": spans,
             "links": list(self.links),
             "published": self.published,
+            "lost": self.lost,
         }
 
     @classmethod

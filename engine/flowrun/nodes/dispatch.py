@@ -148,6 +148,8 @@ async def _call(step: Step, gate: _Gate, name: str, arguments: dict[str, Any], r
         await step.warn(f"{label}: {warning}", "failed_searches")
     if source := outcome["source"]:
         step.attempt.events.emit("source", source["location"], source_id=source["id"])
+        if lost := source["document"]["lost"]:
+            await step.warn(f"{source['location']}: {lost}", "unread_sources")
     return outcome
 
 

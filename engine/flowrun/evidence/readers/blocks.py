@@ -44,6 +44,7 @@ class Content:
     title: str = ""
     published: str = ""
     links: Sequence[str] = ()
+    lost: str = ""
 
 
 def one_line(text: str) -> str:

@@ -37,7 +37,8 @@ def cut(content: Content, default_title: str) -> Document:
     )
     title = (one_line(content.title) or opening or one_line(default_title))[:_LABEL]
     text, pieces = _lay_out(blocks, title)
-    return Document(title, text, tuple(_passages(pieces)), tuple(dict.fromkeys(content.links)), content.published)
+    links = tuple(dict.fromkeys(content.links))
+    return Document(title, text, tuple(_passages(pieces)), links, content.published, content.lost)
 
 
 def _cleaned(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -37,11 +37,18 @@ def read(file: File) -> Content:
         if len(pdf) > MAX_PAGES:
             raise Unreadable(f"too large: it has over {MAX_PAGES:,} pages; split it")
         pages = [_Page(page).lines() for page in pdf]
+        scanned = [str(index + 1) for index, lines in enumerate(pages) if not lines and _has_image(pdf[index])]
         title = pdf.get_metadata_value("Title").strip()
     found = blocks(pages)
     if sum(len(block.text) for block in found) < _FEWEST_CHARACTERS * len(pages):
         raise Unreadable("a scan with no text; run OCR on it first")
-    return Content(found, "" if title.isascii() and _NO_REAL_TITLE.match(title) else title)
+    listed = ", ".join(scanned[:10]) + (", …" if scanned[10:] else "")
+    lost = listed and f"pages that hold a picture and no text were not read ({listed}); run OCR on it"
+    return Content(found, "" if title.isascii() and _NO_REAL_TITLE.match(title) else title, lost=lost)
+
+
+def _has_image(page: Any) -> bool:
+    return any(True for _ in page.get_objects(filter=[pdfium.FPDF_PAGEOBJ_IMAGE]))
 
 
 class _Page:
