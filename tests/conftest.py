@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
+
 from support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)

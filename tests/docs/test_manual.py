@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.flows import flowrun
 from support.model import model_calls
 from support.research import environment, role, team

@@ -2,7 +2,6 @@
 
 import io
 import re
-from pathlib import Path
 
 import pypdfium2
 import pytest
@@ -12,6 +11,8 @@ import flowrun
 from support.model import calls, fault
 from support.research import respond, web
 from support.server import Answer
+
+EXAMPLE_PDF = Path(__file__).parents[2] / "examples/harbour-ferry/audit-review.pdf"
 
 
 def limitations(result):

@@ -50,7 +50,8 @@ def web(asked):
     if not asked.path.startswith("/page/"):
         return Answer(status=404)
     name = asked.path.removeprefix("/page/")
-    return f"<html><head><title>Study of {name.split('-')[0]}</title></head><body><article><p>{page_text(name)}</p></article></body></html>"
+    head = f"<head><title>Study of {name.split('-')[0]}</title></head>"
+    return f"<html>{head}<body><article><p>{page_text(name)}</p></article></body></html>"
 
 
 def sentences(call, most):
