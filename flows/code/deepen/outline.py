@@ -6,7 +6,6 @@ def confidence_in(question):
 
 
 def out_of_ten(confidence):
-    """In this form the audit knows it for the writer's own mark, in any language."""
     return f"{round(confidence * 10, 1):g}/10"
 
 
@@ -17,7 +16,7 @@ def main(overview, sections, questions, verdict, labels):
     confidence = round(sum(weighted) / sum(weights), 2)
     rows = [[labels["question"], labels["own_confidence"]]]
     rows += [[each["question"], out_of_ten(confidence_in(each))] for each in questions]
-    rows.append([f"**{labels['overall']}**", out_of_ten(confidence)])
+    rows.append([labels["overall"], out_of_ten(confidence)])
     verdict = verdict or {"contradictions": [], "gaps": []}
     unanswered = [each for each in questions if not (each["outcome"] and each["outcome"]["answer"])]
     lost = [
@@ -32,7 +31,7 @@ def main(overview, sections, questions, verdict, labels):
         {"role": "notes", "key": "key_findings", "heading": labels["main_findings"], "items": overview["key_findings"]},
         sections,
         {"role": "notes", "heading": labels["contradictions"], "items": verdict["contradictions"]},
-        {"role": "notes", "heading": labels["assessment"], "rows": rows},
+        {"heading": labels["assessment"], "ratings": rows},
         {"role": "notes", "heading": labels["further_research"], "items": further},
         {"role": "method", "heading": labels["method"]},
         {"role": "limitations", "heading": labels["limitations"], "gaps": lost},

@@ -6,14 +6,16 @@ FINDINGS_SHOWN = 15
 
 
 def score_tables(synthesis, names, labels):
-    """They stand apart from the writer's text, or the audit would hold their marks to its citations."""
     scores = [[labels[key] for key in ("path", *MARKS, "risk")]]
     for key, name in names.items():
         marks = synthesis["paths"][key]
         scores.append([name, *[f"{marks[each]}/10" for each in MARKS], labels[marks["risk"]]])
     criteria = [[labels["criterion"], labels["best_path"], labels["why"]]]
     criteria += [[each["criterion"], names[each["best_path"]], each["reason"]] for each in synthesis["criteria"]]
-    return [{"role": "notes", "rows": scores}, {"role": "notes", "rows": criteria, "own_columns": criteria[0][:2]}]
+    return [
+        {"ratings": scores},
+        {"role": "notes", "rows": criteria, "own_columns": criteria[0][:2]},
+    ]
 
 
 def listing(calculation):
