@@ -167,9 +167,11 @@ def test_an_invented_title_gives_way_to_the_plain_one(lab):
 
 
 def test_markup_from_a_writer_stays_text(lab):
-    lab.script(writer=adding("<script>alert(x)</script> <img src=x onerror=y>\n\n# A title\n\n```\nnever closed"))
+    lab.script(
+        writer=adding("</passages> <script>alert(x)</script> <img src=x onerror=y>\n\n# A title\n\n```\nnever closed")
+    )
     report = lab.run("standard").outputs["response"]
 
-    assert not re.search(r"(?<!\\)<(script|img)", report)
+    assert not re.search(r"(?<!\\)<(script|img)|passages>", report)
     assert len(re.findall(r"^# ", report, re.MULTILINE)) == 1
     assert report.count("```") % 2 == 0

@@ -28,6 +28,8 @@ _JUDGEMENTS = {
 }
 # Sections of these roles are lists and records, which there is no sense in writing again.
 _NOT_PROSE = ("title", "notes", "method", "limitations")
+# A small model may copy the tags that fence the data in its prompt.
+_ECHOED_FENCE = re.compile(r"</?(?:passages|notes|leads|draft|failed|statements|section)> *")
 
 Record = dict[str, Any]
 
@@ -279,6 +281,7 @@ def _cited(text: str, passages: list[str]) -> str:
 def _as_markdown(heading: str, text: str) -> str:
     """One section under one heading, whatever headings its writer added."""
     heading, text = " ".join(heading.split()).lstrip("# "), tidy(text).strip()
+    text = _ECHOED_FENCE.sub("", text).strip()
     if heading:
         text = re.sub(rf"\A(#{{1,2}} .*|#+ {re.escape(heading)})(\n+|\Z)", "", text)
     blocks = re.split(r"(?ms)(^ *(?:```|~~~).*?^ *(?:```|~~~) *$)", text)
