@@ -52,8 +52,10 @@ def install(name):
         (folder / "ready").touch()
 
 
-def size_of(folder):
-    return sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file())
+def size_of(folder, without=""):
+    return sum(
+        path.lstat().st_size for path in folder.rglob("*") if path.is_file() and path.suffix != (without or None)
+    )
 
 
 def measure(environment, program, *arguments, settings=None):
@@ -203,9 +205,11 @@ def start_up(_):
 def size(_):
     with tempfile.TemporaryDirectory() as empty:
         subprocess.run([sys.executable, "-m", "venv", empty], check=True)
-        added = {name: (size_of(ENVIRONMENTS / name) - size_of(Path(empty))) / 1e6 for name in PACKAGES}
-    for peer in ("original", "open-deep-research"):
-        row("Added to an empty environment, with bytecode and no extras", peer, added[peer], added["flowrun"], "MB")
+        for what, without in (("Installed size, no extras", ".pyc"), ("The same with bytecode", "")):
+            base = size_of(Path(empty), without)
+            added = {name: (size_of(ENVIRONMENTS / name, without) - base) / 1e6 for name in PACKAGES}
+            best = min(("original", "open-deep-research"), key=added.get)
+            row(what, best, added[best], added["flowrun"], "MB")
 
 
 SECTIONS = {section.__name__: section for section in (chains, cpu, steps, loop, start_up, size)}

@@ -9,6 +9,7 @@ from typing import Any
 from flowrun.api.catalog import installed_tools
 from flowrun.api.options import Options, check_writable
 from flowrun.errors import UsageError, suggest
+from flowrun.evidence.readers import read_document
 from flowrun.evidence.retrieval import Library
 from flowrun.evidence.source import Source
 from flowrun.evidence.store import Snapshot, Snapshots
@@ -51,7 +52,7 @@ class Host:
         self.workers, self.sandbox, self.models = Workers(), Sandbox(), Models(settings)
         self.web = Web(settings, self.workers)
         self._libraries: dict[tuple[str, ...], Library] = {}
-        self._warming: dict[str, asyncio.Task[Any]] = {}
+        self._warming: dict[str, asyncio.Future[Any]] = {}
 
     @cached_property
     def tools(self) -> dict[str, Tool]:
@@ -146,7 +147,7 @@ class Host:
             docs=options.docs,
             search=options.search,
         )
-        self._warm_up(needs_of(program), events)
+        self._warm_up(needs_of(program), bool(options.search), events)
         budget = Budget(journal, options.max_tokens, options.max_cost)
         return Attempt(
             program, journal, events, budget, self.sandbox, services, options.answers, frozenset(options.review)
@@ -156,10 +157,14 @@ class Host:
         read, names = snapshots_in(await self.store.entries(run_id)), Snapshots()
         return {each["location"]: (names.source(each), each["type"], each["fetched_at"]) for each in read}
 
-    def _warm_up(self, needs: set[str], events: Events) -> None:
-        """The renderers take a second to import, which they can do while the run waits for other things."""
+    def _warm_up(self, needs: set[str], reads_pages: bool, events: Events) -> None:
+        """The page reader and the renderers take a second to import, which they can do while the run waits for other things."""
         if "pdf" in needs and (problem := pdf_problem()):
             events.emit("notice", f"No PDF can be written: {problem}. `flowrun export RUN` can add it afterwards.")
+        if reads_pages and "pages" not in self._warming:
+            page = (b"<html><p>A page.</p></html>", "page.html")
+            readings = (self.workers.run(read_document, *page) for _ in range(2))
+            self._warming["pages"] = asyncio.gather(*readings, return_exceptions=True)
         for kind in FORMATS:
             if kind in needs and kind not in self._warming:
                 self._warming[kind] = asyncio.create_task(prepare(kind, self.workers))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from flowrun.store.errors import Unreachable
 T = TypeVar("T")
 
 _BATCH = 128
+# Handing a job to the thread and back costs about as much as a quick commit.
+_QUICK_SECONDS = 0.0005
 
 
 class Transaction(Protocol):
@@ -26,7 +29,9 @@ Work = Callable[[Transaction], T]
 
 
 class Connection(Protocol):
-    """Opened on first use, and used from one thread."""
+    """Opened on first use, and used by one thread at a time."""
+
+    is_embedded: bool
 
     def transact(self, work: Work[T], write: bool) -> T:
         """All of `work` or none. It may be called more than once, and takes effect once."""
@@ -35,28 +40,40 @@ class Connection(Protocol):
 
 
 class Lane:
-    """One connection and its thread. Jobs are done in order, and those that have piled up share one commit."""
+    """One connection and its thread. Jobs are done in order, and those that have piled up share one commit.
+
+    In a tight run of quick writes to an embedded database, each is made on the spot instead.
+    """
 
     def __init__(self, connection: Connection, write: bool) -> None:
         self._connection, self._write = connection, write
         self._jobs: deque[tuple[Work[Any], asyncio.Future[Any]]] = deque()
         self._thread = ThreadPoolExecutor(1, "flowrun-store")
+        self._is_busy, self._last_began = False, 0.0
 
     def __call__(self, work: Work[T]) -> asyncio.Future[T]:
         """It is carried out even if the caller is cancelled."""
         done = asyncio.get_running_loop().create_future()
-        self._jobs.append((work, done))
-        self._thread.submit(self._do_next)
+        is_tight = time.monotonic() - self._last_began < _QUICK_SECONDS
+        if is_tight and self._write and self._connection.is_embedded and not (self._jobs or self._is_busy):
+            _deliver([done], self._outcomes([work]))
+        else:
+            self._jobs.append((work, done))
+            self._thread.submit(self._do_next)
         return done
 
     def _do_next(self) -> None:
-        if jobs := [self._jobs.popleft() for _ in range(min(len(self._jobs), _BATCH))]:
+        if self._jobs:
+            self._is_busy = True  # before the jobs leave the queue, so that the lane never looks idle
+            jobs = [self._jobs.popleft() for _ in range(min(len(self._jobs), _BATCH))]
             works, futures = zip(*jobs, strict=True)
             outcomes = self._outcomes(works)
+            self._is_busy = False
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 futures[0].get_loop().call_soon_threadsafe(_deliver, futures, outcomes)
 
     def _outcomes(self, works: Sequence[Work[Any]]) -> list[Any]:
+        self._last_began = time.monotonic()
         try:
             return self._connection.transact(lambda transaction: [work(transaction) for work in works], self._write)
         except Exception as error:  # noqa: BLE001 (it is raised where the job came from)

@@ -38,6 +38,7 @@ ON CONFLICT (writer) DO UPDATE SET number = excluded.number WHERE commits.number
 
 
 class Postgres:
+    is_embedded = False
     for_update = "FOR UPDATE"
 
     def __init__(self, url: str) -> None:

@@ -16,6 +16,7 @@ _creating = threading.Lock()
 
 
 class Sqlite:
+    is_embedded = True
     for_update = ""  # a writer has the whole file to itself
 
     def __init__(self, path: Path) -> None:
@@ -46,7 +47,9 @@ class Sqlite:
         with _creating:
             if not self.path.exists():
                 os.close(os.open(self.path, os.O_CREAT, 0o600))
-        connection = self._connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+        connection = self._connection = sqlite3.connect(
+            self.path, timeout=30, isolation_level=None, check_same_thread=False
+        )
         try:
             self._use_write_ahead_log()
             self.execute("PRAGMA synchronous=FULL")
