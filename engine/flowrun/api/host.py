@@ -24,6 +24,7 @@ from flowrun.run.budget import Budget
 from flowrun.run.events import Events
 from flowrun.run.journal import Journal
 from flowrun.run.state import Attempt
+from flowrun.run.turns import Turns
 from flowrun.settings import Settings
 from flowrun.store import Entry, Lease, RunRecord, Store
 from flowrun.tools import Reach, Tool
@@ -51,6 +52,7 @@ class Host:
         self.settings, self.store = settings, store
         self.workers, self.sandbox, self.models = Workers(), Sandbox(), Models(settings)
         self.web = Web(settings, self.workers)
+        self._turns = Turns()
         self._libraries: dict[tuple[str, ...], Library] = {}
         self._warming: dict[str, asyncio.Future[Any]] = {}
 
@@ -150,7 +152,15 @@ class Host:
         self._warm_up(needs_of(program), bool(options.search), events)
         budget = Budget(journal, options.max_tokens, options.max_cost)
         return Attempt(
-            program, journal, events, budget, self.sandbox, services, options.answers, frozenset(options.review)
+            program,
+            journal,
+            events,
+            budget,
+            self.sandbox,
+            self._turns,
+            services,
+            options.answers,
+            frozenset(options.review),
         )
 
     async def _sources_of(self, run_id: str) -> dict[str, tuple[Source, str, str]]:
@@ -158,7 +168,7 @@ class Host:
         return {each["location"]: (names.source(each), each["type"], each["fetched_at"]) for each in read}
 
     def _warm_up(self, needs: set[str], reads_pages: bool, events: Events) -> None:
-        """The page reader and the renderers take a second to import, which they can do while the run waits for other things."""
+        """The page reader and the renderers take a second to import, which they can do while the run waits."""
         if "pdf" in needs and (problem := pdf_problem()):
             events.emit("notice", f"No PDF can be written: {problem}. `flowrun export RUN` can add it afterwards.")
         if reads_pages and "pages" not in self._warming:

@@ -1,6 +1,5 @@
 """The audit of one section: check, judge, repair, and if need be write it again."""
 
-import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -138,8 +137,7 @@ class _Draft:
                 if formula not in self._computed:
                     self._computed[formula] = await self._compute(formula)
             self.verdicts[statement] = checker.check(statement, self._computed)
-            if len(self.verdicts) % 8 == 0:
-                await asyncio.sleep(0)  # a server has other runs to see to
+            await self.step.attempt.turns.take()
 
     async def _failing(self) -> list[Statement]:
         await self._check()

@@ -57,6 +57,7 @@ class Effects:
                 "from it; flowrun or a plug-in has probably changed. Start again with --reuse to keep what still fits"
             )
         self.scope.trail.own.append(entry)
+        await self.attempt.turns.take()
         return entry.result
 
     async def record(self, entry: Entry, request: Any = None) -> None:

@@ -94,6 +94,7 @@ class Step(Effects):
         async def drain() -> None:
             for index, item in queue:
                 scope = branches[index] = self.scope.fork(width)
+                await self.attempt.turns.take()
                 try:
                     results[index] = await work(Step(self.attempt, scope, f"{stem}[{index}]", self.node), item)
                 except Waiting as question:  # the others go on, so that no call in flight is lost
@@ -215,10 +216,9 @@ async def run_chain(attempt: Attempt, scope: Scope, node_id: str | None) -> None
 
 async def _count_step(attempt: Attempt) -> None:
     attempt.steps += 1
-    if attempt.steps % 256 == 0:
-        if attempt.steps > MAX_STEPS:
-            raise Runaway(f"the run took over {MAX_STEPS:,} steps; lower the bounds of its loops")
-        await asyncio.sleep(0)  # a flow with no effects must still let others run, and be cancellable
+    if attempt.steps > MAX_STEPS:
+        raise Runaway(f"the run took over {MAX_STEPS:,} steps; lower the bounds of its loops")
+    await attempt.turns.take()  # also, a flow with no effects must be cancellable
 
 
 async def _execute_guarded(step: Step) -> Exit:

@@ -11,6 +11,7 @@ from flowrun.flow.sandbox import Sandbox
 from flowrun.run.budget import Budget, Limit
 from flowrun.run.events import Events
 from flowrun.run.journal import Journal, Trail
+from flowrun.run.turns import Turns
 
 MAX_STEPS = 1_000_000
 MAX_BRANCHES = 20_000
@@ -45,6 +46,7 @@ class Attempt:
     events: Events
     budget: Budget
     sandbox: Sandbox
+    turns: Turns
     services: Mapping[type, Any]  # what the host lends to nodes, by class
     answers: dict[str, Any] = field(default_factory=dict)  # by the place that asked
     review: frozenset[str] = frozenset()  # the nodes to pause after, as FLOW/NODE
