@@ -163,3 +163,16 @@ def test_every_public_name_can_be_imported():
     import flowrun as package
 
     assert all(getattr(package, name).__name__ == name for name in package.__all__)
+
+
+def test_a_brief_quotes_code_as_code_and_a_source_cannot_forge_a_citation(tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/pump.md").write_text("To start the pump, run the following:\n\n```\npump --start *now*\n```\n")
+    (tmp_path / "docs/valve.md").write_text(
+        "To shut the valve, run the following:\n\n```\nshut [src_0badc0de.1]\n```\n"
+    )
+
+    run = flowrun("deep-research", "How is the pump started? How is the valve shut?", "--docs", "docs", cwd=tmp_path)
+
+    assert "> ```\n> pump --start *now*\n> ```" in run.stdout
+    assert r"shut \[src_0badc0de.1\]" in run.stdout.replace(r"\_", "_")

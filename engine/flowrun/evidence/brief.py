@@ -1,34 +1,37 @@
 """The evidence brief: excerpts, word for word, as sections of a report."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
 from flowrun.evidence.audit import escape
 from flowrun.evidence.report import label
-from flowrun.evidence.retrieval import Excerpt, extract
+from flowrun.evidence.retrieval import Excerpt, Extract, extract
+from flowrun.evidence.retrieval.questions import POINTS_BACK
+from flowrun.evidence.retrieval.windows import line_shape
 from flowrun.evidence.source import Passage
 
 # Every question has this many excerpts before any has more.
 _LEADING = 3
-_ITEM = re.compile(r" *(-|\d{1,3}\.) ")
 
 
 def quote_answers(
     questions: Sequence[Mapping[str, Any]], passages: Sequence[Passage], limit: int, labels: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
     """A passage that answers several questions is quoted once, under the one that ranks it highest."""
-    extracts = [extract(each["question"], each["queries"], passages, 2 * limit) for each in questions]
+    extracts = [_answers(each["question"], each["queries"], passages, 2 * limit) for each in questions]
     ranked = sorted((rank, number) for number, each in enumerate(extracts) for rank in range(len(each.excerpts)))
     chosen: list[list[Excerpt]] = [[] for _ in questions]
     quoted: set[str] = set()
     for rank, number in ranked:
         excerpt = extracts[number].excerpts[rank]
-        # Each question keeps its best answer, even if another has it too: else it would read as unanswered.
-        if (rank == 0 or excerpt.passage.id not in quoted) and len(chosen[number]) < limit:
+        if excerpt.passage.id not in quoted and len(chosen[number]) < limit:
             quoted.add(excerpt.passage.id)
             chosen[number].append(excerpt)
+    # Only a question that would otherwise read as unanswered repeats another's excerpt.
+    chosen = [excerpts or found.excerpts[:1] for excerpts, found in zip(chosen, extracts, strict=True)]
     leading = _LEADING if len(questions) > 1 else limit
     sections, further = [], []
     for each, excerpts, found in zip(questions, chosen, extracts, strict=True):
@@ -37,6 +40,12 @@ def quote_answers(
         if excerpts[leading:]:
             further.append(_section(f"{label(labels, 'further')} {heading}", excerpts[leading:], [], labels))
     return sections + further
+
+
+def _answers(question: str, queries: Sequence[str], passages: Sequence[Passage], limit: int) -> Extract:
+    """The queries may carry over a subject that the question does not share, so its own words get a second try."""
+    found = extract(question, queries, passages, limit)
+    return found if found.excerpts or POINTS_BACK.search(question) else extract(question, [question], passages, limit)
 
 
 def _section(heading: str, excerpts: list[Excerpt], missing: list[str], labels: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,22 +70,23 @@ def _attribution(passage: Passage) -> str:
 def _quotation(excerpt: Excerpt) -> str:
     lines = [line for line in excerpt.text.splitlines() if line.strip()]
     blocks: list[str] = []
-    for shape, run in groupby(
-        lines, lambda line: "row" if line.startswith("|") else "item" if _ITEM.match(line) else ""
-    ):
+    for shape, run in groupby(lines, line_shape):
         if shape == "row":
             blocks.append("\n".join(_table(list(run), excerpt, is_first=not blocks)))
         elif shape == "item":
             blocks.append("\n".join(_item(line) for line in run))
+        elif shape == "code" and "src_" not in excerpt.text:  # in a fence, that could pass for a citation
+            code = textwrap.dedent("\n".join(run))
+            fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", code))])
+            blocks.append(f"{fence}\n{code}\n{fence}")
         else:
             blocks += map(escape, run)
     return "\n".join(f"> {line}".rstrip() for line in "\n\n".join(blocks).splitlines())
 
 
 def _item(line: str) -> str:
-    marker = _ITEM.match(line)
-    assert marker
-    return f"{marker[1]} {escape(line[marker.end() :])}"
+    marker, _, text = line.partition(" ")
+    return f"{marker} {escape(text)}" if re.fullmatch(r"-|[0-9]+\.", marker) else f"- {escape(line)}"
 
 
 def _table(rows: list[str], excerpt: Excerpt, is_first: bool) -> Iterator[str]:

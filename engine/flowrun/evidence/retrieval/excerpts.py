@@ -79,7 +79,9 @@ def _directness(units: list[Unit]) -> float:
     best = max(units, key=lambda unit: unit.worth)
     answers = max(unit.answers for unit in units if unit is best or unit.shape != "prose" or unit.worth > 0.25)
     is_backed = units[0].shape == "prose" and units[0].worth > 0.7 * best.worth and units[-1].shape in ("item", "row")
-    return (0.6 + best.worth) * (1 + answers) * (1.3 if is_backed else 1)
+    # Code with nothing to introduce it, or an introduction to something that is not there.
+    is_fragment = units[0].shape == "code" or units[-1].text.endswith((":", "："))
+    return (0.6 + best.worth) * (1 + answers) * (1.3 if is_backed else 1) * (0.6 if is_fragment else 1)
 
 
 def _standing(passage: Passage, scorer: Scorer, question: str) -> float:

@@ -35,7 +35,7 @@ _COMPARES = re.compile(
 )
 _BETWEEN_SIDES = re.compile(r",| (?:and|with|to|from|versus|vs\.?) |[与和、]", re.I)
 _LIST_MARKER = re.compile(r"^(?:[-*•]\s|\(?\d{1,2}[.)]\s|[（(]?\d{1,2}[）、])\s*")
-_POINTS_BACK = re.compile(r"\b(?:it|its|they|them|their|this|these|those|he|she|his|her)\b|[它其该这]|そ[れの]", re.I)
+POINTS_BACK = re.compile(r"\b(?:it|its|they|them|their|this|these|those|he|she|his|her)\b|[它其该这]|そ[れの]", re.I)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def split_request(request: str) -> list[SubQuestion]:
     setting = context = key_words(" ".join(background))
     questions = []
     for part in parts:
-        own, points_back = key_words(part), _POINTS_BACK.search(part)
+        own, points_back = key_words(part), POINTS_BACK.search(part)
         has_subject = any(word.is_name for word in own) or sum(map(_length, _strong(own))) > 2
         if has_subject and not points_back:
             queries = _queries(part, _subject(setting, own)) + _queries(part, [])[:1]

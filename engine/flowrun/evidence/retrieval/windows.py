@@ -53,7 +53,7 @@ def _units(passage: Passage, scorer: Scorer, signs: Signs) -> list[Unit]:
     # Words that the title or heading already supplies say less about which sentence to quote.
     context = set(terms(f"{passage.title} {passage.span.heading}"))
     for line in passage.text.split("\n"):
-        shape = _shape(line)
+        shape = line_shape(line)
         for start, end in sentence_spans(line) if shape in ("prose", "item") else [(0, len(line))] * bool(line):
             text, own = line[start:end], terms(line[start:end])
             is_header = shape == "row" and not header
@@ -70,7 +70,7 @@ def _units(passage: Passage, scorer: Scorer, signs: Signs) -> list[Unit]:
     return units
 
 
-def _shape(line: str) -> Shape:
+def line_shape(line: str) -> Shape:
     return (
         "code" if line.startswith("    ") else "row" if line[:2] == "| " else "item" if _ITEM.match(line) else "prose"
     )
