@@ -293,7 +293,7 @@ def wice(data, show):
             print(f"    {row['claim']}\n      {checker.check(rejected[0]).problems}")
         earlier.append((bool(failing), bool(rejected)))
     supported = outcomes.pop("supported")
-    for name, part in (("tuning half", supported[::2]), ("held-out half", supported[1::2]), ("all", supported)):
+    for name, part in (("tuning half", supported[::2]), ("other half", supported[1::2]), ("all", supported)):
         failing, rejected = map(sum, zip(*part, strict=True))
         print(
             f"WiCE supported, {name}: {rejected} of {len(part)} rejected ({rejected / len(part):.1%});",

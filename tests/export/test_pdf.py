@@ -5,7 +5,7 @@ import pytest
 
 from flowrun.export import CitedPassage
 
-RIGHT_MARGIN = 533.5
+RIGHT_MARGIN = 534.5  # in points, with one to spare for a glyph whose ink overhangs it
 LONG = "# Tides\n\n" + "".join(f"## Part {n}\n\n{'The sea rises and falls. ' * 130}\n\n" for n in "ABCD")
 
 

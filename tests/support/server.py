@@ -39,7 +39,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def respond(self):
         url = urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(body) < length:
+            raise ConnectionError("the client was killed while it was sending")
         asked = Asked(self.command, url.path, dict(parse_qsl(url.query)), self.headers, body)
         self.server.asked.append(asked)
         answer = self.server.handler(asked)

@@ -137,6 +137,8 @@ def _read_manifest(files: dict[str, bytes]) -> dict[str, Any]:
     flows, entrypoints = manifest.get("flows"), manifest.get("entrypoints")
     if not isinstance(flows, dict) or not all(isinstance(file, str) and file in files for file in flows.values()):
         raise BadFile('its "flows" must give, for each flow, a file that is in the bundle')
+    if not flows:
+        raise BadFile("it holds no flows; it may only name an agent that is built into AbstractFlow's gateway")
     entrypoints = [_snake_case(entry) for entry in entrypoints] if isinstance(entrypoints, list) else []
     ids = [entry.get("flow_id") for entry in entrypoints]
     if not ids or not all(isinstance(flow_id, str) and flow_id in flows for flow_id in ids):
