@@ -77,6 +77,16 @@ def can_subset() -> bool:
 
 def print_report(report: Report) -> bytes:
     markup = Markup(report)
+    data, lacking = _print(report, markup)
+    if lacking:
+        # Pango sizes the box for a missing glyph by what it laid out before, so only fresh fonts give the same bytes.
+        _font_configuration.cache_clear()
+        data, lacking = _print(report, markup)
+    report.warnings.extend(lacking)
+    return data
+
+
+def _print(report: Report, markup: Markup) -> tuple[bytes, list[str]]:
     with missing_glyphs() as missing:
         document = lay_out(markup.html, _style_sheet(report.language, plain(report.title)), markup.drawings)
         document.metadata.description = report.question or None
@@ -84,8 +94,7 @@ def print_report(report: Report) -> bytes:
         if report.date:
             document.metadata.created = document.metadata.modified = report.date.isoformat(timespec="seconds")
         data: bytes = document.write_pdf(pdf_tags=True)
-    report.warnings.extend(_font_warnings(missing))
-    return data
+    return data, list(_font_warnings(missing))
 
 
 def font_checks() -> list[tuple[str, bool, str]]:
