@@ -15,15 +15,7 @@ from flowrun.evidence.store import Evidence
 Section = Mapping[str, Any]
 Claim = Mapping[str, Any]
 
-# A claim's status says what it passed. Only the first three rest on evidence.
-STATUSES = {
-    "supported": "passed the code checks, and a model judged that its passages support it",
-    "checked": "passed the code checks; nothing judged its meaning",
-    "quoted": "is a source's own words",
-    "analysis": "is judgement or advice, and states no figure or quotation without a source",
-    "revised": "failed as first written, and is in the report with other words or citations",
-    "rejected": "failed, and was left out",
-}
+# The statuses of claims that rest on a passage. docs/reports.md says what each status means.
 _EVIDENCED = ("supported", "checked", "quoted")
 _PLACES_LISTED = 4
 
