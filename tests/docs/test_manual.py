@@ -1,35 +1,17 @@
 """The manual's examples, run as they are written."""
 
 import re
-import shlex
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.flows import flowrun
+from support.manual import ROOT, blocks, commands
 from support.model import model_calls
 from support.research import environment, role, team
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
-
-
-def commands(page):
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if re.match(r"(scripts/)?flowrun ", line)]
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    return tmp_path
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/research.md"])
