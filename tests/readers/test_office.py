@@ -1,6 +1,6 @@
 import io
 import zipfile
-from datetime import datetime
+from datetime import date, datetime
 
 import docx
 import openpyxl
@@ -71,6 +71,42 @@ def test_a_deck_says_the_slide_and_keeps_notes_and_charts():
         ("slide 2", "", "| Category | Trips |\n| 2030 | 809 |"),
     ]
     assert document.title == "Fleet"
+
+
+def test_a_deck_is_read_in_the_order_that_it_is_shown():
+    made = pptx.Presentation()
+    last, first = made.slides.add_slide(made.slide_layouts[5]), made.slides.add_slide(made.slide_layouts[1])
+    last.shapes.title.text = "Thank you"
+    made.slides._sldIdLst.insert(0, made.slides._sldIdLst[1])
+    first.shapes.title.text, first.placeholders[1].text = "Fleet", "Placed by the master"
+    first.shapes.clone_placeholder(made.slide_layouts[1].placeholders[3])
+    first.shapes[-1].text = "A footer"
+    first.shapes.add_table(1, 2, 0, 6_000_000, 99, 99).table.cell(0, 0).text = "Bottom"
+    group = first.shapes.add_group_shape()
+    group.shapes.add_textbox(50, 0, 9, 9).text, group.shapes.add_textbox(0, 0, 9, 9).text = "Right", "Left"
+    assert read(made, "a.pptx").text == "Fleet\n\nLeft\n\nRight\n\nPlaced by the master\n\nBottom\n\nThank you"
+
+
+def test_a_chart_shows_its_dates_and_units_whatever_its_kind():
+    made, data = pptx.Presentation(), CategoryChartData(number_format="0.0%")
+    data.categories = [date(2031, 5, 1), date(2031, 6, 1), date(2031, 7, 1)]
+    data.add_series("Share", [None, 0.125, "#N/A"])
+    chart = made.slides.add_slide(made.slide_layouts[6]).shapes.add_chart(XL_CHART_TYPE.AREA, 0, 0, 9, 9, data).chart
+    chart.plots[0]._element.tag = chart.plots[0]._element.tag.replace("areaChart", "area3DChart")
+    rows = ["| Category | Share |", "| 2031-05-01 | |", "| 2031-06-01 | 12.5% |", "| 2031-07-01 | #N/A |"]
+    assert read(made, "a.pptx").text.splitlines() == rows
+
+
+def test_a_deck_cannot_bring_in_another_file(tmp_path):
+    (secret := tmp_path / "secret").write_text("hidden")
+    made = pptx.Presentation()
+    made.slides.add_slide(made.slide_layouts[5]).shapes.title.text = "Fleet HERE"
+    made.save(honest := io.BytesIO())
+    doctype = f'<!DOCTYPE a [<!ENTITY file SYSTEM "{secret.as_uri()}">]><p:sld '.encode()
+    with zipfile.ZipFile(honest) as parts, zipfile.ZipFile(crafted := io.BytesIO(), "w") as deck:
+        for name in parts.namelist():
+            deck.writestr(name, parts.read(name).replace(b"<p:sld ", doctype).replace(b"HERE", b"&file;"))
+    assert read_document(crafted.getvalue(), "a.pptx").text == "Fleet"
 
 
 @pytest.mark.parametrize("name", ["a.docx", "a.xlsx", "a.pptx"])

@@ -30,18 +30,16 @@ def _sheets(workbook: Any) -> Iterator[Block]:
             cells += len(row) or 1
             if cells > MAX_CELLS:
                 raise Unreadable(f"too large: it has over {MAX_CELLS:,} cells; split it")
-            rows.append([_shown(cell) for cell in row])
+            rows.append([shown(cell.value, cell.number_format or "") for cell in row])
         yield from table(rows, f"sheet {sheet.title}")
 
 
-def _shown(cell: Any) -> str:
+def shown(value: object, style: str) -> str:
     """A value with the unit that its format gives it: 0.125 is shown, and so cited, as 12.5%."""
-    value = cell.value
     if isinstance(value, datetime):
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value)
-    style = cell.number_format or ""
     if "%" in _QUOTED.sub("", style):
         return f"{value * 100:.12g}%"
     currency = _CURRENCY.search(style)
