@@ -132,6 +132,11 @@ def test_a_page_gives_its_main_content_links_and_date():
         ("渡轮票价上涨了百分之五。", "gbk", "<meta charset=gb2312>", "text/html"),
         ("Cena biletu wzrosła o pięć złotych.", "iso-8859-2", "", "text/html; charset=ISO-8859-2"),
         ("渡轮票价上涨了百分之五。", "utf-8", "<meta charset=gb2312>", ""),
+        ("朱镕基", "gbk", "", "text/html; charset=gb2312"),
+        ("It’s €5.", "cp1252", "<meta charset=latin1>", ""),
+        ("運賃は上がった。", "iso2022_jp", "<meta charset=ISO-2022-JP>", ""),
+        ("Café", "utf-8", "<meta charset=x-user-defined>", "text/html"),
+        ("Café", "utf-8", "", "text/html; charset=none"),
     ],
 )
 def test_a_page_is_read_in_its_charset(text, encoding, head, header):

@@ -11,8 +11,10 @@ from flowrun.evidence.readers.blocks import MAX_CHARACTERS, Unreadable
 MAX_INFLATED_BYTES = 300_000_000
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # holds both encrypted and pre-2007 Office documents
 _CHARSET = re.compile(r"charset=[\"']?([\w-]+)")
-# Rarer encodings are mostly guessed wrongly.
-_USUAL_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 gb18030 big5 cp932 euc-jp cp949"
+# Unicode is a candidate whatever the label, since pages keep their old one when they are saved again.
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+# The candidates for text with no label. Rarer encodings are mostly guessed wrongly.
+_USUAL_LEGACY = ["cp1252", "cp1251", "gb18030", "big5", "cp932", "euc-jp", "cp949"]
 
 
 @dataclass(frozen=True)
@@ -32,19 +34,16 @@ class File:
     def text(self, declared: str = "") -> str:
         """The text, with "\\n" for every line's end. `declared` may hold a `charset=` from inside the file."""
         import chardet
-        import webencodings  # type: ignore[import-untyped, unused-ignore]
 
         if len(self.data) > 2 * MAX_CHARACTERS:
             raise Unreadable(f"too large: a text file may have {2 * MAX_CHARACTERS // 1_000_000} MB; split it")
-        detected = chardet.detect(self.data, max_bytes=len(self.data), include_encodings=_USUAL_ENCODINGS.split())
-        encoding = detected["encoding"]
-        if not encoding:
+        legacy = _labelled(f"{self.content_type} {declared}") or _USUAL_LEGACY
+        detected = chardet.detect(
+            self.data, max_bytes=len(self.data), include_encodings=_UNICODE + legacy, no_match_encoding=legacy[0]
+        )
+        if not detected["encoding"]:
             raise Unreadable("it is not text; save it as UTF-8, or give it the suffix of its real format")
-        label = _CHARSET.search(f"{self.content_type} {declared}")
-        # Pages keep their old label when they are saved again as Unicode.
-        if label and (stated := webencodings.lookup(label[1])) and not encoding.lower().startswith("utf"):
-            encoding = stated.codec_info.name
-        text = self.data.decode(encoding, "replace")
+        text = self.data.decode(detected["encoding"], "replace")
         return text.lstrip("\ufeff").replace("\0", "").replace("\xa0", " ").replace("\r\n", "\n").replace("\r", "\n")
 
     def archive(self) -> io.BytesIO:
@@ -57,3 +56,12 @@ class File:
         if sum(entry.file_size for entry in zipfile.ZipFile(stream).infolist()) > MAX_INFLATED_BYTES:
             raise Unreadable(f"too large: it inflates to over {MAX_INFLATED_BYTES // 1_000_000} MB")
         return stream
+
+
+def _labelled(declarations: str) -> list[str]:
+    """The codec that browsers use for the first `charset=`: "gb2312" is GBK to them, and "latin1" is cp1252."""
+    import webencodings  # type: ignore[import-untyped, unused-ignore]
+
+    label = _CHARSET.search(declarations)
+    encoding = label and webencodings.lookup(label[1])
+    return [encoding.codec_info.name] if encoding and encoding.name not in ("replacement", "x-user-defined") else []
