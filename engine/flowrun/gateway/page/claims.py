@@ -6,7 +6,7 @@ citation is tied to no claim, and the page says so: it must never show another s
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby
 
 from pydantic import BaseModel
@@ -17,6 +17,7 @@ _LETTER = re.compile(r"[^\W_]")
 _APART = "\0"  # stands for a citation, and for letters that are taken
 _SIGN = re.compile(r"[^\w\s\0]")
 _TAIL = re.compile(r"(?:\W*\0)?[^\w\s]*")
+_OPENING_SIZES = (32, 16, 8, 4, 2, 1)
 
 
 class Quote(BaseModel):
@@ -64,6 +65,15 @@ class _Text:
             end = tail.end()
         self.owners[start:end] = [claim] * (end - start)
 
+    def take(self, letters: str) -> Iterator[int]:
+        """Each place that has these letters. No other claim can have it afterwards."""
+        first = -1
+        while (first := self.letters.find(letters, first + 1)) >= 0:
+            end = first + len(letters)
+            if not self.context or (first == 0 and end > len(self.context)):
+                self.letters = self.letters[:first] + _APART * len(letters) + self.letters[end:]
+                yield first
+
 
 class Ties:
     def __init__(self, report: Report, claims: Sequence[Claim], references: Mapping[int, str]) -> None:
@@ -109,24 +119,34 @@ class Ties:
         alike: dict[str, list[Claim]] = defaultdict(list)
         for claim in claims:
             alike[_letters(claim.claim.replace("[original:", ""))].append(claim)
-        for letters in sorted(filter(None, alike), key=len, reverse=True):
-            found, owners = list(self._take(letters)), alike[letters]
+        statements = sorted(filter(None, alike), key=len, reverse=True)
+        holders = _texts_holding({_opening(letters) for letters in statements}, self._texts.values())
+        for letters in statements:
+            owners = alike[letters]
+            found = [(text, first) for text in holders[_opening(letters)] for first in text.take(letters)]
             if len({claim.grounds for claim in owners}) == 1 and len(found) < len(owners):
-                owners = owners[: len(found)]
+                owners = owners[: len(found)]  # they rest on the same passages, so any of them will do
             if len(found) > len(owners):  # its words also stand where they are no claim, as in a heading
                 found = [(text, first) for text, first in found if _APART in text.text]
             if len(found) == len(owners):
                 for (text, first), claim in zip(found, owners, strict=True):
                     text.give(first, first + len(letters) - 1, claim)
 
-    def _take(self, letters: str) -> Iterator[tuple[_Text, int]]:
-        """Each place that has these letters. No other claim can have it afterwards."""
-        for text in self._texts.values():
-            first, within = -1, len(text.context)
-            while (first := text.letters.find(letters, first + 1)) >= 0:
-                if (end := first + len(letters)) > within and not (within and first):
-                    text.letters = text.letters[:first] + _APART * len(letters) + text.letters[end:]
-                    yield text, first
+
+def _opening(letters: str) -> str:
+    """The first letters. Openings have few sizes, since each size takes a pass over the report."""
+    return letters[: next(size for size in _OPENING_SIZES if size <= len(letters))]
+
+
+def _texts_holding(openings: set[str], texts: Iterable[_Text]) -> dict[str, list[_Text]]:
+    """An index, so that each claim is not looked for in every text."""
+    holders: dict[str, list[_Text]] = defaultdict(list)
+    sizes = set(map(len, openings))
+    for text in texts:
+        pieces = (text.letters[at : at + size] for size in sizes for at in range(len(text.letters)))
+        for opening in openings.intersection(pieces):
+            holders[opening].append(text)
+    return holders
 
 
 def _texts(report: Report) -> Iterator[_Text]:
