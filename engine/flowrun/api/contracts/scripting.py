@@ -70,15 +70,20 @@ def _with_passages(reply: dict[str, Any], items: Sequence[Item]) -> dict[str, An
 
 def _filled(value: Any, schema: dict[str, Any], items: Sequence[Item]) -> Any:
     """What a reply leaves out gets the plainest value that its schema allows."""
-    if "properties" in schema and isinstance(given := {} if value is None else value, dict):
-        keys = [key for key in schema["properties"] if key in given or key in schema.get("required", ())]
-        return given | {key: _filled(given.get(key), schema["properties"][key], items) for key in keys}
-    if "items" in schema and isinstance(
-        listed := [None] * min(schema.get("minItems", 0), 99) if value is None else value, list
-    ):
-        return [_filled(item, schema["items"], items) for item in listed]
-    if value is not None:
-        return value
+    value = _plainest(schema, items) if value is None else value
+    if "properties" in schema and isinstance(value, dict):
+        keys = [key for key in schema["properties"] if key in value or key in schema.get("required", ())]
+        return value | {key: _filled(value.get(key), schema["properties"][key], items) for key in keys}
+    if "items" in schema and isinstance(value, list):
+        return [_filled(item, schema["items"], items) for item in value]
+    return value
+
+
+def _plainest(schema: dict[str, Any], items: Sequence[Item]) -> Any:
+    if "properties" in schema:
+        return {}
+    if "items" in schema:
+        return [None] * min(schema.get("minItems", 0), 99)
     if schema.get("format") == PASSAGE_FORMAT:
         return next((item.id for item in items if item.id), "")
     plainest = {"string": "", "boolean": False, "object": {}, "array": []}
