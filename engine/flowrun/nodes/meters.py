@@ -5,7 +5,6 @@ from typing import Any
 
 from flowrun.flow.declare import node_type
 from flowrun.run.interpreter import Step
-from flowrun.run.journal import spending
 
 
 @node_type(
@@ -23,7 +22,7 @@ from flowrun.run.journal import spending
 async def usage(step: Step) -> dict[str, Any]:
     """Read what the model calls of this flow, its subflows included, have used so far. In a body, of this pass."""
     journal = step.attempt.journal
-    spent, _ = spending(entry for entry in journal.entries if entry.place.startswith(step.scope.place))
+    spent = journal.spent_under(step.scope.place)
     reading: dict[str, Any] = await step.note(
         "usage", {"seconds": round(journal.clock, 1), "tokens": spent.tokens, **asdict(spent)}
     )

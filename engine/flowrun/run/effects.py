@@ -45,7 +45,7 @@ class Effects:
         if entry is None and (local or not replaying):
             started, earlier = time.monotonic(), journal.reuse(kind, request_hash, place) if reusable else None
             result = earlier.result if earlier else await perform()
-            entry = Entry(place, kind, self.origin, label + " (reused)" * bool(earlier), request_hash, result)
+            entry = Entry(place, kind, self.origin, f"{label} (reused)" if earlier else label, request_hash, result)
             if isinstance(result, dict) and kind != "answer":
                 entry.usage = result.get("usage") if kind == "model" and not earlier else None
                 entry.setback = bool(result.get("error"))

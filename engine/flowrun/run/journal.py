@@ -1,14 +1,19 @@
 """A run's record of its effects. Resuming is running the flow again over it."""
 
 import hashlib
-import json
+import sys
 import time
+from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from flowrun.errors import Halt
 from flowrun.store import Entry, Lease, Store
+from flowrun.store.blobs import to_json
+
+_place_of = attrgetter("place")
 
 
 class JournalMismatch(Halt):
@@ -16,7 +21,7 @@ class JournalMismatch(Halt):
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(to_json(value).encode()).hexdigest()
 
 
 @dataclass
@@ -56,8 +61,10 @@ def first_late_setback(entries: list[Entry], retry: str) -> int | None:
 
     `retry` is "steps" for any failure, "files" for the files that could not be made, or blank for none.
     """
+    if not retry:
+        return None
     kept, first = ("model", "answer", "tool" if retry == "files" else "file"), None
-    for entry in reversed([each for each in entries if not each.superseded] if retry else []):
+    for entry in reversed([each for each in entries if not each.superseded]):
         if entry.setback and (retry == "steps" or entry.kind == "file"):
             first = entry.seq
         elif entry.kind in kept:
@@ -71,12 +78,13 @@ class Journal:
     def __init__(self, store: Store, lease: Lease | None, entries: list[Entry], earlier: Iterable[Entry] = ()) -> None:
         self.store, self.lease, self.entries = store, lease, entries
         self.recorded = {entry.place: entry for entry in entries if not entry.superseded}
-        self.spent = spending(entries)[0]
+        self.spent = Spending()
         self._last_seq = entries[-1].seq if entries else 0
         self._started = time.monotonic() - max((entry.at for entry in entries), default=0)
         self._files: dict[str, list[Entry]] = {}
+        self._paid: list[Entry] = []  # in the order of their places
         for entry in entries:
-            self._note_file(entry)
+            self._index(entry)
         self._reusable: dict[tuple[str, str], dict[str, Entry]] = {}
         for entry in (*earlier, *(entry for entry in entries if entry.superseded)):
             if not entry.setback:
@@ -92,9 +100,17 @@ class Journal:
         alike = self._reusable.get((kind, request_hash))
         return alike.get(place, next(iter(alike.values()))) if alike else None
 
-    def _note_file(self, entry: Entry) -> None:
+    def _index(self, entry: Entry) -> None:
         if entry.kind == "file":
             self._files.setdefault(entry.label, []).append(entry)
+        if entry.usage:
+            self.spent.add(entry.usage)
+            insort(self._paid, entry, key=_place_of)
+
+    def spent_under(self, place: str) -> Spending:
+        """By the calls whose places start with this one."""
+        first, end = (bisect_left(self._paid, bound, key=_place_of) for bound in (place, place + chr(sys.maxunicode)))
+        return spending(self._paid[first:end])[0]
 
     def versions_of(self, file: str) -> set[str]:
         """The hashes of what this run has written at a path."""
@@ -104,9 +120,7 @@ class Journal:
         self._last_seq += 1
         entry.seq, entry.at = self._last_seq, round(self.clock, 3)
         self.entries.append(entry)
-        self._note_file(entry)
-        if entry.usage:
-            self.spent.add(entry.usage)
+        self._index(entry)
         if self.lease:
             await self.store.append(self.lease, entry, request)
 

@@ -10,7 +10,7 @@ from flowrun.store.errors import StoreDamaged
 
 _LARGE = 1024
 _A_QUERY = 500
-_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Blobs(dict[str, bytes]):
@@ -23,6 +23,8 @@ class Blobs(dict[str, bytes]):
 
     def dump(self, value: Any) -> str:
         """JSON of `[value, paths]`, where each path leads to a long text that has been replaced by its blob's hash."""
+        if len(whole := to_json(value)) < _LARGE:
+            return f"[{whole},[]]"
         paths: list[tuple[str | int, ...]] = []
 
         def visit(value: Any, holder: tuple[str | int, ...], key: str | int) -> Any:
@@ -39,7 +41,7 @@ class Blobs(dict[str, bytes]):
                 return [visit(item, path, index) for index, item in enumerate(value)]
             return value
 
-        return _to_json([visit(value, (), 0), paths])
+        return to_json([visit(value, (), 0), paths])
 
     def save(self, transaction: Transaction) -> None:
         """Only those that the database lacks are sent to it."""
@@ -83,4 +85,4 @@ def _select(transaction: Transaction, columns: str, hashes: Collection[str]) -> 
 
 
 def _as_key(name: Any) -> str:
-    return name if isinstance(name, str) else _to_json(name)
+    return name if isinstance(name, str) else to_json(name)

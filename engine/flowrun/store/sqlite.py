@@ -53,6 +53,8 @@ class Sqlite:
         try:
             self._use_write_ahead_log()
             self.execute("PRAGMA synchronous=FULL")
+            # Syncing a log that grows costs more than syncing one that is written over, so it is kept short.
+            self.execute("PRAGMA wal_autocheckpoint=128")
             if self._version() != len(MIGRATIONS):
                 with connection:
                     self.execute("BEGIN IMMEDIATE")

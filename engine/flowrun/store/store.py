@@ -93,7 +93,8 @@ class Store:
 
         def work(db: Transaction) -> None:
             row = (*names, run.status, run.created, run.updated, 1, *_holder(db, run.status), int(is_queued), 0)
-            query = f"INSERT INTO runs VALUES {marks([*row, *details])} {'ON CONFLICT DO NOTHING' * is_queued}"
+            on_conflict = "ON CONFLICT DO NOTHING" if is_queued else ""
+            query = f"INSERT INTO runs VALUES {marks([*row, *details])} {on_conflict}"
             if db.execute(query, (*row, *details)).rowcount:
                 large.save(db)
 
