@@ -8,12 +8,14 @@ from typing import Any
 from flowrun.models.apis.base import Completion
 from flowrun.models.errors import ModelError, ModelHalt
 from flowrun.models.exchange import Exchange
-from flowrun.models.fitting import DEFAULT_REPLY, Meter
-from flowrun.models.material import clip, estimate
+from flowrun.models.fitting import DEFAULT_REPLY
+from flowrun.models.material import clip
 from flowrun.models.mending import distinct
+from flowrun.models.meter import Meter
 from flowrun.models.profile import Profile
+from flowrun.models.replies import Reader, Unusable
 from flowrun.models.request import Allowance, Message, Reply, Request
-from flowrun.models.shape import Shape, Unusable
+from flowrun.models.shape import Shape
 from flowrun.models.text import beyond, json_start, up_to_last_stop, visible, whole_sentences, without_repeats
 
 REPLIES = 3
@@ -57,31 +59,33 @@ class Call:
             completion, shape, fitted = await self.exchange.ask(request)
             self.warnings |= dict.fromkeys(fitted.warnings)
             self._scrub(completion)
-            cut = completion.finish == "length"
-            if not shape.structured and not completion.calls and (cut or self.written):
+            if not shape.structured and not completion.calls and (completion.cut or self.written):
                 outcome, problem = self._carry_on(completion), "it held no complete sentence"
             else:
                 try:
-                    return shape.read(completion)
+                    return Reader(shape, completion).read()
                 except Unusable as unusable:
-                    problem = "it was cut off at the length limit" if cut else str(unusable)
+                    problem = "it was cut off at the length limit" if completion.cut else str(unusable)
                     outcome = self._ask_again(completion, shape, problem)
             if isinstance(outcome, Reply):
                 return outcome
-            request = replace(outcome, max_tokens=self._more_room(request, completion) if cut else request.max_tokens)
+            room = self._more_room(request, completion) if completion.cut else request.max_tokens
+            request = replace(outcome, max_tokens=room)
         raise ModelError(f"{self.profile.choice} gave no usable reply in {REPLIES} tries; of the last, {problem}")
 
     def _scrub(self, completion: Completion) -> None:
+        """Remove an echoed key, and rejoin a surrogate pair that the stream split in two."""
         for pieces in (completion.pieces, *(call.arguments for call in completion.calls.values())):
             text = "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             pieces[:] = [self.profile.link.redact(text, _KEY_LENGTH)]
 
     def _carry_on(self, completion: Completion) -> Reply | Request:
+        """Join this part of a text to the earlier ones: the whole reply, or the request for the rest."""
         more = visible(completion.text)
-        if completion.finish != "length" and self.written and more.startswith(self.written[:200]):  # it began again
+        if not completion.cut and self.written and more.startswith(self.written[:200]):  # it began again
             return Reply(more)
         text = self.written + self.gap + beyond(self.written, more)
-        if completion.finish != "length" and more:
+        if not completion.cut and more:
             return Reply(text.rstrip())
         whole = up_to_last_stop(text)
         if kept := whole_sentences(text):
@@ -91,16 +95,17 @@ class Call:
         if not whole:
             return self._follow_up("", _SHORTER) if more else self.request
         rest = text[len(whole) :]
-        self.written, self.gap = whole, rest[: len(rest) - len(rest.lstrip())] if rest else " "
+        self.written, self.gap = whole, rest.removesuffix(rest.lstrip()) if rest else " "
         room = (self.profile.window or 1 << 20) // 4
-        tail = clip(whole[::-1], room)[::-1] if estimate(whole) > room else whole
+        tail = clip(whole[::-1], room)[::-1]  # reversed, so that the start is what is lost
         return replace(self._follow_up(tail, _CARRY_ON), tools=())
 
     def _ask_again(self, completion: Completion, shape: Shape, problem: str) -> Reply | Request:
-        cut = completion.finish == "length"
-        said = visible(completion.text) or "".join(part for c in completion.calls.values() for part in c.arguments)
+        """The request that asks for a better reply, or the salvage if a better one is not to be had."""
+        cut = completion.cut
+        said = visible(completion.text) or "".join(call.text for call in completion.calls.values())
         with suppress(Unusable):
-            reply = shape.read(completion, last_resort=True)
+            reply = Reader(shape, completion, last_resort=True).read()
             warnings = (CUT_SHORT if cut else FAULTY_PARTS, *reply.warnings)
             self.salvage = replace(reply, finish_reason=completion.finish, warnings=warnings)
             if cut and (_loops(said) or _repeats(json_start(said)) or said.endswith(" " * 50)):
@@ -123,7 +128,8 @@ class Call:
         room = request.max_tokens or DEFAULT_REPLY
         if self.written:
             return room
-        return room * 2 if visible(completion.text) or completion.calls else room * 2 + DEFAULT_REPLY
+        only_reasoned = not visible(completion.text) and not completion.calls
+        return room * 2 + (DEFAULT_REPLY if only_reasoned else 0)
 
 
 def _loops(text: str) -> bool:

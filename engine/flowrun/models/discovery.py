@@ -32,7 +32,7 @@ async def discover(link: Link, model: str) -> Facts:
     listing = await _ask(link, f"{link.url}/models", decisive=True)
     entries = _entries(listing, "data")
     entry = _find(entries, "id", model)
-    facts = Facts([str(each.get("id")) for each in entries], bool(entry), bool(provider.base_url), _window(entry))
+    facts = Facts(_names(entries), listed=bool(entry), lists_all=bool(provider.base_url), window=_window(entry))
     facts.max_output = _count(_dig(entry, "top_provider", "max_completion_tokens"))
     if provider.name == "openrouter":
         await _ask(link, f"{link.url}/key", decisive=True)  # its list of models is open to all
@@ -44,7 +44,7 @@ async def discover(link: Link, model: str) -> Facts:
         limits = await _ask(link, url, headers={"x-goog-api-key": link.endpoint.key})
         facts.window = _count(_dig(limits, "inputTokenLimit"))
         facts.max_output = _count(_dig(limits, "outputTokenLimit"))
-    elif not facts.window and not provider.key_variables:
+    elif not facts.window and not provider.hosted:
         await _own_server(link, model, facts)
     return facts
 
@@ -53,8 +53,8 @@ async def _anthropic(link: Link, model: str) -> Facts:
     # Asked for by name, since aliases are not listed.
     entry = await _ask(link, f"{link.url}/models/{quote(model, safe='')}", decisive=True)
     if not _dig(entry, "id"):
-        names = [str(each.get("id")) for each in _entries(await _ask(link, f"{link.url}/models"), "data")]
-        return Facts(names, model in names, lists_all=True)
+        names = _names(_entries(await _ask(link, f"{link.url}/models"), "data"))
+        return Facts(names, listed=model in names, lists_all=True)
     features = {
         "thinking=adaptive": ("thinking", "types", "adaptive"),
         "thinking=enabled": ("thinking", "types", "enabled"),
@@ -63,7 +63,7 @@ async def _anthropic(link: Link, model: str) -> Facts:
         "response_format": ("structured_outputs",),
     }
     refuses = {name for name, path in features.items() if _dig(entry, "capabilities", *path, "supported") is False}
-    return Facts([model], True, True, _window(entry), _count(entry.get("max_tokens")), refuses)
+    return Facts(listed=True, window=_window(entry), max_output=_count(entry.get("max_tokens")), refuses=refuses)
 
 
 async def _own_server(link: Link, model: str, facts: Facts) -> None:
@@ -100,6 +100,7 @@ async def _ollama(link: Link, root: str, model: str, running: Any, facts: Facts)
 
 
 async def _ask(link: Link, url: str, body: Any = None, decisive: bool = False, **options: Any) -> Any:
+    """None if the server will not say. Only a `decisive` question shows that the key or the address is wrong."""
     try:
         return await link.look(url, body, **options)
     except Fault as fault:
@@ -120,6 +121,10 @@ def _find(entries: list[dict[str, Any]], key: str, model: str) -> dict[str, Any]
 def _entries(value: Any, key: str) -> list[dict[str, Any]]:
     found = value if isinstance(value, list) else _dig(value, key)
     return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
+
+
+def _names(entries: list[dict[str, Any]]) -> list[str]:
+    return [str(entry.get("id")) for entry in entries]
 
 
 def _window(entry: dict[str, Any]) -> int | None:

@@ -11,7 +11,8 @@ from flowrun.models import refusals
 from flowrun.models.apis.base import Completion, Json
 from flowrun.models.errors import ModelError, ModelHalt
 from flowrun.models.faults import Fault, Kind, stated_window
-from flowrun.models.fitting import Fitted, Meter, fit
+from flowrun.models.fitting import Fitted, fit
+from flowrun.models.meter import Meter
 from flowrun.models.profile import Profile
 from flowrun.models.request import Request
 from flowrun.models.shape import Shape
@@ -29,13 +30,13 @@ class Exchange:
     def __init__(self, profile: Profile, meter: Meter, on_progress: Callable[[int], None] | None) -> None:
         self.profile, self.link, self.meter, self.on_progress = profile, profile.link, meter, on_progress
         self.failures: Counter[Kind] = Counter()
-        self.streamed = 0
+        self.streamed = 0  # characters of the earlier attempts
         self.max_prompt = math.inf
         self.cut_at: int | None = None  # a shorter prompt with the very same count was cut too
-        self.refused: set[str] = set()
-        self.refused_here: set[str] = set()  # of this request alone
+        self.refused: set[str] = set()  # features that the model refuses
+        self.refused_here: set[str] = set()  # and those that it refuses in this request alone
         self.rejected: list[tuple[Json, Fault]] = []
-        self.guess: set[str] = set()
+        self.guess: set[str] = set()  # left out on trial, after an error that named nothing
         self.guesses: Iterator[set[str]] | None = None
 
     async def ask(self, request: Request) -> tuple[Completion, Shape, Fitted]:
@@ -51,8 +52,6 @@ class Exchange:
             else:
                 self._remember(completion)
                 return completion, shape, fitted
-            if fault.kind is Kind.REFUSED:
-                self.rejected.append((body, fault))
             await self._remedy(fault, body, url, fitted)
 
     async def _send(self, body: Json, fitted: Fitted) -> Completion:
@@ -94,8 +93,8 @@ class Exchange:
 
     async def _notice_cut(self, read: int, fitted: Fitted) -> None:
         profile = self.profile
-        if profile.provider.key_variables:
-            return  # hosted services refuse what they cannot read
+        if profile.provider.hosted:
+            return  # it refuses what it cannot read
         if profile.facts.ollama and fitted.was_cut(read, None):
             await profile.prepare(again=True)  # it may have been restarted with another window
         if read == self.cut_at or fitted.was_cut(read, profile.facts.window if profile.facts.ollama else None):
@@ -116,16 +115,22 @@ class Exchange:
         kind = fault.kind
         self.failures[kind] += 1
         if kind is Kind.NO_API and url != self.link.endpoint.url:
-            return self.link.drop_guess()
-        if fault.wait and fault.wait > LONGEST_WAIT:
+            self.link.drop_guess()
+        elif fault.wait and fault.wait > LONGEST_WAIT:
             wait = f"{fault.wait / 60:.0f} minutes"
             raise ModelHalt(f"{self.profile.provider.name} asks for a wait of {wait} ({fault}); resume after that")
-        if self.failures[kind] < ATTEMPTS.get(kind, 1):
-            if kind not in (Kind.OVERFLOW, Kind.REFUSED):
-                return await self._wait(fault)
-            if self._shrink(fault, fitted) if kind is Kind.OVERFLOW else self._do_without(fault, body, fitted):
-                return None
-        raise (ModelHalt if kind in _HALTS else ModelError)(self.profile.explain(fault))
+        elif self.failures[kind] >= ATTEMPTS.get(kind, 1) or not await self._adapt(fault, body, fitted):
+            raise (ModelHalt if kind in _HALTS else ModelError)(self.profile.explain(fault))
+
+    async def _adapt(self, fault: Fault, body: Json, fitted: Fitted) -> bool:
+        """Whether another attempt may go better."""
+        if fault.kind is Kind.OVERFLOW:
+            return self._shrink(fault, fitted)
+        if fault.kind is Kind.REFUSED:
+            self.rejected.append((body, fault))
+            return self._do_without(fault, body, fitted)
+        await self._wait(fault)
+        return True
 
     async def _wait(self, fault: Fault) -> None:
         if fault.wait:
@@ -151,6 +156,7 @@ class Exchange:
             return True
         if blamed := refusals.blame(fault, body, self.link.api):
             feature, lasting = blamed
+            # A schema that is too much loses its list of ids first, then its enforcement, then the tools that carry it.
             features = ("id_enum", "response_format", "tools") if feature == "schema" else (feature,)
             if untried := [name for name in features if name not in self.refused | self.refused_here]:
                 (self.refused if lasting else self.refused_here).add(untried[0])

@@ -2,67 +2,20 @@
 
 import json
 import math
-from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from flowrun.models.apis.base import Completion, Prompt, Turn
+from flowrun.models.apis.base import Prompt, Turn
 from flowrun.models.errors import ModelError, OverBudget
 from flowrun.models.material import estimate, fences, fewest_tokens, pack
-from flowrun.models.prices import Price
+from flowrun.models.meter import LEAST_REPLY, Meter
 from flowrun.models.profile import Profile
-from flowrun.models.request import LEFT_OUT, Allowance, Request, Usage
+from flowrun.models.request import LEFT_OUT, Request
 from flowrun.models.shape import Shape
 
 DEFAULT_REPLY = 4096
-LEAST_REPLY = 200
 _REASONING_ROOM = {"low": 4096, "medium": 8192, "high": 16384}
 _TEMPLATE = 48  # what a chat template may add, such as a system prompt of its own
 _PER_TURN = 16
-
-
-class Meter:
-    """What one call has spent, and what its allowance still buys."""
-
-    def __init__(self, allowance: Allowance, price: Price | None, cache_writes: bool) -> None:
-        self.allowance, self.price, self.cache_writes = allowance, price, cache_writes
-        self.usage = Usage(cost=0.0 if price else None)
-
-    def add(self, completion: Completion, estimated_prompt: int) -> None:
-        """Count an attempt. Where the server reported nothing, as when a stream breaks, the estimates stand in."""
-        sent = completion.input_tokens or estimated_prompt
-        received = completion.output_tokens if completion.finish else 0
-        received = received or math.ceil(completion.characters / 3)
-        read = min(completion.cache_read, sent)
-        cost, before = completion.cost, self.usage
-        if cost is None and self.price:
-            cost = self.price.cost(sent, received, read, completion.cache_written)
-        total = before.cost if cost is None else cost + (before.cost or 0)
-        self.usage = Usage(
-            before.input_tokens + sent, before.output_tokens + received, before.cached_tokens + read, total
-        )
-
-    def affords(self, prompt: int, reply: int) -> bool:
-        tokens, cost, used = self.allowance.tokens, self.allowance.cost, self.usage
-        if tokens is not None and prompt + reply > tokens - used.input_tokens - used.output_tokens:
-            return False
-        if cost is None or self.price is None:
-            return True
-        return self.price.cost(prompt, reply, 0, prompt * self.cache_writes) <= max(cost - (used.cost or 0), 0)
-
-    def most_prompt(self, instructions: int) -> float:
-        """Half of what is left, which pays for the reply and a second attempt; more if instructions take that."""
-        if self.allowance == Allowance():
-            return math.inf
-        whole = _largest(lambda prompt: self.affords(prompt, LEAST_REPLY), 1 << 24)
-        return max(whole / 2, instructions + (whole - instructions) / 3)
-
-    def most_reply(self, prompt: int, wish: int) -> int:
-        return _largest(lambda reply: self.affords(prompt, reply), wish)
-
-
-def _largest(fits: Callable[[int], bool], most: int) -> int:
-    return most if fits(most) else max(bisect_left(range(most), True, key=lambda size: not fits(size)) - 1, 0)
 
 
 @dataclass(frozen=True)
@@ -81,9 +34,10 @@ class Fitted:
             return False
         too_few = read < sum(fewest_tokens(turn.content) for turn in self.prompt.turns)
         if window:
-            return too_few or abs(read - window) <= 8 or (abs(read - window / 2) <= 8 and self.tokens > read * 1.6)
-        off = abs(read - 2 ** round(math.log2(read)))
-        return (too_few and off <= 8) or (not off and self.tokens > read * 1.4)
+            is_half = abs(read - window / 2) <= 8 and self.tokens > read * 1.6
+            return too_few or abs(read - window) <= 8 or is_half
+        off_power = abs(read - 2 ** round(math.log2(read)))
+        return (too_few and off_power <= 8) or (off_power == 0 and self.tokens > read * 1.4)
 
 
 def fit(shape: Shape, profile: Profile, meter: Meter, max_prompt: float) -> Fitted:

@@ -1,43 +1,30 @@
-"""The connection to one provider: its slots, its pauses and its silences. Keys go no further than this."""
+"""The connection to one provider: its slots, its pauses and its event streams. Keys go no further than this."""
 
 import asyncio
 import json
 import re
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from functools import cache
 from ssl import SSLContext
 from time import monotonic
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote, urlsplit
+from urllib.parse import quote, quote_plus, urlsplit
 
 import httpx
 
 from flowrun.models.apis import APIS
 from flowrun.models.faults import Fault, Kind, classify
 from flowrun.models.providers import Endpoint
+from flowrun.models.text import compact
+from flowrun.models.watchdog import Flight, Watchdog
 
 SLOTS = 256
 CONNECT_SECONDS = 10
 CLOSING_SECONDS = 0.5
-KEEP_ALIVE_TIMEOUTS = 6  # for how many time-outs a stream of nothing but keep-alives is believed
 MAX_BYTES = 64 << 20
 
 Receiver = Callable[[dict[str, Any]], bool]  # takes an event or a whole reply; says whether it wants more
-
-
-@dataclass(eq=False)
-class _Flight:
-    """A request that has been sent."""
-
-    sent: float = field(default_factory=monotonic)
-    heard: float = 0.0
-    kept_alive: float = 0.0
-    answering: bool = False
-    limit: asyncio.Timeout = field(default_factory=lambda: asyncio.timeout(None))
-    over: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Link:
@@ -49,8 +36,7 @@ class Link:
         self._slots = asyncio.Semaphore(slots or SLOTS)
         self._single_file = asyncio.Lock()
         self._idle: list[httpx.AsyncClient] = []
-        self._flights: list[_Flight] = []  # oldest first
-        self._landed: deque[_Flight] = deque()  # those whose answers may still explain another's wait
+        self._watchdog = Watchdog(timeout)
         self._paused_until = 0.0
 
     def pause(self, seconds: float) -> None:
@@ -75,19 +61,19 @@ class Link:
         """Make one request. `single_file` is for a server that keeps saying that it is busy."""
         if single_file:
             async with self._single_file:
-                if self._flights:
-                    await self._flights[0].over.wait()
+                await self._watchdog.wait_for_oldest()
                 return await self.send(body, receive)
         async with self._slots, self._client() as client:
             while (left := self._paused_until - monotonic()) > 0:
                 await asyncio.sleep(left)
             with self._faults(self.timeout):
-                async with self._watched() as flight, self._open(client, self.url + self.api.PATH, body) as response:
+                url = self.url + self.api.PATH
+                async with self._watchdog.watch() as flight, self._open(client, url, body) as response:
                     await self._receive(response, flight, receive)
         return None
 
     def redact(self, text: str, shortest: int = 4) -> str:
-        for secret in (self.endpoint.key, *map(unquote, self.endpoint.login or ())):
+        for secret in (self.endpoint.key, *(self.endpoint.login or ())):
             if len(secret) >= shortest:
                 escaped = json.dumps(secret)[1:-1]
                 for form in (secret, quote(secret), quote_plus(secret), escaped, escaped.replace("/", "\\/")):
@@ -98,7 +84,7 @@ class Link:
         while self._idle:
             await self._idle.pop().aclose()
 
-    async def _receive(self, response: httpx.Response, flight: _Flight, receive: Receiver) -> None:
+    async def _receive(self, response: httpx.Response, flight: Flight, receive: Receiver) -> None:
         """Read server-sent events, or plain JSON from a server that does not stream, whatever it calls them."""
         pending, plain = bytearray(), None
         async for chunk in _chunks(response):
@@ -114,17 +100,17 @@ class Link:
                     return
         self._event(b"data:" + pending if plain else pending, flight, receive)
 
-    def _event(self, line: bytes | bytearray, flight: _Flight, receive: Receiver) -> bool:
+    def _event(self, line: bytes | bytearray, flight: Flight, receive: Receiver) -> bool:
         if not line.startswith(b"data:") or not (data := line[5:].decode(errors="replace").strip()):
             return True
         event = {"done": True} if data == "[DONE]" else json.loads(data)
         if not isinstance(event, dict) or event.get("error"):
             raise self._error(200, data, {})
         if event.get("type") != "ping":
-            flight.heard, flight.answering = monotonic(), True
-        if (data == "[DONE]" or event.get("type") == "message_stop") and not flight.limit.expired():
+            flight.heard = monotonic()
+        if data == "[DONE]" or event.get("type") == "message_stop":
             # Reading on to the end keeps the connection for the next call, but a server may never close it.
-            flight.limit.reschedule(asyncio.get_running_loop().time() + CLOSING_SECONDS)
+            flight.end_in(CLOSING_SECONDS)
         return receive(event)
 
     @asynccontextmanager
@@ -135,7 +121,7 @@ class Link:
             client = self._idle.pop()
         else:
             client = httpx.AsyncClient(
-                auth=(unquote(endpoint.login[0]), unquote(endpoint.login[1])) if endpoint.login else None,
+                auth=endpoint.login,
                 verify=_certificates() if endpoint.url.startswith("https:") else False,
                 trust_env=not endpoint.loopback,
                 timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
@@ -151,11 +137,10 @@ class Link:
         self, client: httpx.AsyncClient, url: str, body: Any, headers: dict[str, str] | None = None
     ) -> AsyncIterator[httpx.Response]:
         method = "GET" if body is None else "POST"
-        content = None if body is None else json.dumps(body, ensure_ascii=False, separators=(",", ":"))
         async with client.stream(
             method,
             f"{url}?{self.endpoint.query}" if self.endpoint.query else url,
-            content=content and content.encode(errors="replace"),
+            content=None if body is None else compact(body).encode(errors="replace"),
             headers=headers or self.api.headers(self.endpoint.key),
         ) as response:
             if response.status_code >= 300:
@@ -180,44 +165,6 @@ class Link:
             raise Fault(Kind.PASSING, f"the connection broke ({type(error).__name__})") from None
         except (json.JSONDecodeError, UnicodeError, RecursionError):
             raise Fault(Kind.PASSING, "the reply is not JSON") from None
-
-    @asynccontextmanager
-    async def _watched(self) -> AsyncIterator[_Flight]:
-        """Time a request out once it has been silent for too long."""
-        flight, loop = _Flight(), asyncio.get_running_loop()
-        alarm: asyncio.TimerHandle
-
-        def watch() -> None:
-            nonlocal alarm
-            if (left := self._deadline(flight) - monotonic()) > 0:
-                alarm = loop.call_later(left, watch)
-            elif not flight.limit.expired():
-                flight.limit.reschedule(0)
-
-        self._flights.append(flight)
-        alarm = loop.call_later(self.timeout, watch)
-        try:
-            async with flight.limit:
-                yield flight
-        finally:
-            alarm.cancel()
-            self._land(flight)
-
-    def _deadline(self, flight: _Flight) -> float:
-        heard = max(flight.sent, flight.heard)
-        if not flight.answering:
-            # It may stand in the server's queue, so answers to those who could be ahead of it break the silence.
-            # Much later arrivals do not count, or a lost request would wait for ever on a busy engine.
-            ahead = (other for other in (*self._flights, *self._landed) if other.sent < flight.sent + self.timeout)
-            heard = max(heard, *(other.heard for other in ahead))
-        return min(max(heard, flight.kept_alive) + self.timeout, heard + self.timeout * KEEP_ALIVE_TIMEOUTS)
-
-    def _land(self, flight: _Flight) -> None:
-        self._flights.remove(flight)
-        flight.over.set()
-        self._landed.append(flight)
-        while self._landed and self._landed[0].heard < monotonic() - self.timeout:
-            self._landed.popleft()
 
 
 async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:

@@ -19,9 +19,10 @@ _CONTROL = r"[|｜]|/?s>|(?:start|end)_of_turn>"
 def estimate(text: str) -> int:
     """Tokens, erring high: small models spend one on each digit and sign, and two on a Chinese character."""
     others = text.encode(errors="replace").translate(None, _LETTERS)
-    wide = len(others.translate(None, _ASCII))
     letters = len(text) - len(others.decode())
-    return int(letters * 0.26 + (len(others) - wide) + wide * 0.75) + 1
+    wide_bytes = len(others.translate(None, _ASCII))
+    signs = len(others) - wide_bytes
+    return int(letters * 0.26 + signs + wide_bytes * 0.75) + 1
 
 
 def fewest_tokens(text: str) -> int:
@@ -59,23 +60,25 @@ def pack(messages: Sequence[Message], room: float, ids_twice: bool) -> Packed:
         for place, material in enumerate(materials)
         for rank in range(len(material.items))
     )
+    id_copies = 2 if ids_twice else 1
     kept: list[list[Item]] = [[] for _ in materials]
     origins: set[tuple[int, str]] = set()
     used, complete = 0, True
     for _, place, rank in ranked:
         item = materials[place].items[rank]
-        cost = 4 + (estimate(item.id) + 4) * (1 + ids_twice) * bool(item.id)
+        cost = 4 + ((estimate(item.id) + 4) * id_copies if item.id else 0)  # of what frames its text
         if item.origin and (place, item.origin) not in origins:
             origins.add((place, item.origin))
             cost += estimate(item.origin) + 5
-        size = estimate(item.text) + item.text.count("\n")
+        words = estimate(item.text)
+        size = words + item.text.count("\n")  # with the indents
         if used + cost + size > room:
             complete = False
             # An item that could never fit, or the best of its kind, is cut short rather than lost with all below it.
             share = int((room - used) / 2 - cost)
             if share < 100 or (rank and size < room / 2):
                 break
-            item = replace(item, text=clip(item.text, share * (size - item.text.count("\n")) // size))
+            item = replace(item, text=clip(item.text, share * words // size))
             size = share
         kept[place].append(item)
         used += cost + size

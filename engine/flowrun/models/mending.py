@@ -40,7 +40,8 @@ class Mender:
         trial = Mender(self.ids, self.last_resort)
         value = trial.mend(value, schema)
         fits = not trial.unknown_ids and not violations(value, schema)
-        self.dropped_ids += trial.dropped_ids * fits
+        if fits:
+            self.dropped_ids += trial.dropped_ids
         return value, fits
 
     def _either(self, value: Any, options: list[Json]) -> Any:

@@ -11,6 +11,17 @@ from flowrun.models.link import Link
 from flowrun.models.prices import Price, find_price
 from flowrun.models.providers import Choice
 
+_HOW_TO_START = {"ollama": "run `ollama serve`", "lmstudio": "run `lms server start`"}
+_EXPLANATIONS = {
+    Kind.UNREACHABLE: "cannot connect to {name} at {url} ({fault}); {start}, or correct FLOWRUN_BASE_URL",
+    Kind.KEY: "{name} refused the key ({fault}); check {variable}",
+    Kind.QUOTA: "the {name} account has no quota or credit left ({fault}); add credit or raise its limit",
+    Kind.NO_API: "there is no chat API at {url} ({fault}); correct FLOWRUN_BASE_URL, which often ends in /v1",
+    Kind.SILENT: "{choice} did not answer ({fault}); if it is only slow, raise FLOWRUN_MODEL_TIMEOUT",
+    Kind.OVERFLOW: "the prompt is too long for {choice} ({fault}); {widen}",
+    Kind.BUSY: "{name} is too busy ({fault}); try later, or lower FLOWRUN_MODEL_CONCURRENCY",
+}
+
 
 class Profile:
     def __init__(self, link: Link, choice: Choice, window: int | None) -> None:
@@ -39,7 +50,7 @@ class Profile:
         # Gateways answer to aliases that they do not list, so there only a near miss is taken for a slip.
         slip = facts.lists_all or get_close_matches(model, facts.names, cutoff=0.85)
         if not facts.listed and slip and (facts.names or facts.ollama):
-            raise UsageError(self.explain(Fault(Kind.NO_MODEL, "")))
+            raise UsageError(self._no_such_model())
         notes = [
             f"window {self.window:,} tokens" if self.window else "window unknown",
             "free" if self.provider.free else "priced" if self.price else "price unknown",
@@ -49,40 +60,29 @@ class Profile:
 
     def explain(self, fault: Fault) -> str:
         """A fault, with its remedy."""
-        name, model, url = self.provider.name, self.choice.model, self.link.url
-        match fault.kind:
-            case Kind.UNREACHABLE:
-                start = {"ollama": "run `ollama serve`", "lmstudio": "run `lms server start`"}
-                remedy = start.get(name, "start the server" if self.link.endpoint.loopback else "check the network")
-                return f"cannot connect to {name} at {url} ({fault}); {remedy}, or correct FLOWRUN_BASE_URL"
-            case Kind.KEY if self.link.endpoint.key:
-                return f"{name} refused the key ({fault}); check {self.link.endpoint.key_variable}"
-            case Kind.KEY:
-                return f"{name} wants a key ({fault}); set FLOWRUN_API_KEY"
-            case Kind.QUOTA:
-                return f"the {name} account has no quota or credit left ({fault}); add credit or raise its limit"
-            case Kind.NO_MODEL:
-                names = [known.removeprefix("models/").removesuffix(":latest") for known in self.facts.names]
-                remedy = suggest(model, names) if names and not self.facts.listed else "check --model"
-                said = f" ({fault})" if fault.message else ""
-                pull = f" (`ollama pull {model}` downloads it)" if self.facts.ollama else ""
-                return f'{name} has no model "{model}"{said}; {remedy}{pull}'
-            case Kind.NO_API:
-                return f"there is no chat API at {url} ({fault}); correct FLOWRUN_BASE_URL, which often ends in /v1"
-            case Kind.SILENT:
-                return f"{self.choice} did not answer ({fault}); if it is only slow, raise FLOWRUN_MODEL_TIMEOUT"
-            case Kind.OVERFLOW:
-                return f"the prompt is too long for {self.choice} ({fault}); {self.widen}"
-            case Kind.BUSY:
-                return f"{name} is too busy ({fault}); try later, or lower FLOWRUN_MODEL_CONCURRENCY"
-            case _:
-                return f"{self.choice} failed: {fault}"
+        name, endpoint = self.provider.name, self.link.endpoint
+        if fault.kind is Kind.NO_MODEL:
+            return self._no_such_model(f" ({fault})" if fault.message else "")
+        if fault.kind is Kind.KEY and not endpoint.key:
+            return f"{name} wants a key ({fault}); set FLOWRUN_API_KEY"
+        start = _HOW_TO_START.get(name, "start the server" if endpoint.loopback else "check the network")
+        if template := _EXPLANATIONS.get(fault.kind):
+            where = {"name": name, "choice": self.choice, "url": self.link.url, "variable": endpoint.key_variable}
+            return template.format(fault=fault, start=start, widen=self.widen, **where)
+        return f"{self.choice} failed: {fault}"
 
     @property
     def widen(self) -> str:
         if self.facts.ollama:
             return "shorten the request, or start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
         return "shorten the request, or use a model with a larger window"
+
+    def _no_such_model(self, said: str = "") -> str:
+        model = self.choice.model
+        names = [known.removeprefix("models/").removesuffix(":latest") for known in self.facts.names]
+        remedy = suggest(model, names) if names and not self.facts.listed else "check --model"
+        pull = f" (`ollama pull {model}` downloads it)" if self.facts.ollama else ""
+        return f'{self.provider.name} has no model "{model}"{said}; {remedy}{pull}'
 
     async def _inquire(self, again: bool) -> None:
         """Callers share one inquiry, which outlives any of them that is cancelled. A failed one is made again."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Literal
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from flowrun.errors import UsageError, suggest
 
@@ -38,6 +38,11 @@ class Provider:
     tools_with_schema: bool = False  # a reply schema leaves the model free to call tools
     max_enum: int = 250  # the most passage ids that a schema may list
     refuses: frozenset[str] = frozenset()  # parameters that are not worth trying
+
+    @property
+    def hosted(self) -> bool:
+        """A service that needs a key, not a server that the user may be running."""
+        return bool(self.key_variables)
 
 
 PROVIDERS = (
@@ -143,7 +148,7 @@ def locate(settings: "Settings", name: str) -> Endpoint:
     keys |= {variable: os.environ.get(variable, "") for variable in provider.key_variables}
     variable = next((variable for variable, key in keys.items() if key.strip()), "FLOWRUN_API_KEY")
     key = keys[variable].strip()
-    if provider.key_variables and not key:
+    if provider.hosted and not key:
         raise UsageError(f"{name} needs a key; set {provider.key_variables[0]}, or FLOWRUN_API_KEY{elsewhere}")
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a line break or a character that no key has; copy the key again")
@@ -156,7 +161,7 @@ def _parse(address: str) -> tuple[str, str, tuple[str, str] | None]:
     malformed = UsageError("FLOWRUN_BASE_URL is not a URL; write it like http://127.0.0.1:8000/v1")
     try:
         parts = urlsplit(address)
-        _ = parts.port, (parts.hostname or "").encode("idna")
+        _ = parts.port, (parts.hostname or "").encode("idna")  # each raises if it is malformed
     except ValueError:
         raise malformed from None
     if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"[\x00-\x20\x7f]", address):
@@ -164,7 +169,7 @@ def _parse(address: str) -> tuple[str, str, tuple[str, str] | None]:
     if re.search(r"(key|token|secret)=", parts.query, re.IGNORECASE):
         raise UsageError("FLOWRUN_BASE_URL holds a key, which logs would show; move it to FLOWRUN_API_KEY")
     path = re.sub(r"/(chat/completions|messages)$", "", parts.path.rstrip("/"))
-    login = (parts.username, parts.password or "") if parts.username else None
+    login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}", parts.query, login
 
 

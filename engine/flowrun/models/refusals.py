@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from flowrun.models.apis.base import Api, Json
 from flowrun.models.faults import Fault
 
+# How an error may speak of each feature. The one that it names first is blamed; on a tie, the one listed first here.
 _NAMES = {
     "temperature": r"temperature",
     "top_k": r"top_?k\b",
@@ -42,13 +43,13 @@ def blame(fault: Fault, body: Json, api: Api) -> tuple[str, bool] | None:
     if particular := api.blame(message, body):
         return particular, True
     for text in (message, *re.findall(r'"param": ?"([^"]+)"', fault.body)):
-        named = [
-            (found.start(), -len(name), name)
-            for name in sent & _NAMES.keys()
-            if (found := re.search(_NAMES[name], text, re.IGNORECASE))
-        ]
-        if named:
-            return min(named)[2], True
+        places = {
+            name: found.start()
+            for name, pattern in _NAMES.items()
+            if name in sent and (found := re.search(pattern, text, re.IGNORECASE))
+        }
+        if places:
+            return min(places, key=places.__getitem__), True
     return None
 
 

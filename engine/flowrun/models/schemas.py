@@ -43,9 +43,10 @@ def inline(schema: Json) -> Json:
         if "properties" in node:
             node["properties"] = {name: expand(value, within) for name, value in node["properties"].items()}
             node.setdefault("type", "object")
-        for key in ("items", "additionalProperties"):
-            if key in node and (key == "items" or isinstance(node[key], dict)):
-                node[key] = expand(node[key], within)
+        if "items" in node:
+            node["items"] = expand(node["items"], within)
+        if isinstance(node.get("additionalProperties"), dict):
+            node["additionalProperties"] = expand(node["additionalProperties"], within)
         if options := node.pop("oneOf", None) or node.get("anyOf"):
             node["anyOf"] = [expand(option, within) for option in options]
         return node

@@ -1,4 +1,4 @@
-"""Asking for tool calls or an answer in one reply, in whichever way the model allows, and reading what comes back.
+"""Asking for tool calls or an answer in one reply, in whichever way the model allows.
 
 The model has         Tools are                    The answer is
 tools with schemas    its own                      its reply, held to the schema
@@ -6,30 +6,23 @@ tools                 its own                      a call to one more tool, `fin
 no tools              a branch of the reply JSON   the other branch
 """
 
-import json
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
-from flowrun.flow.schemas import violations
-from flowrun.models.apis.base import Completion, Form, Json, Turn
+from flowrun.models.apis.base import Form, Json, Turn
 from flowrun.models.errors import ModelError
 from flowrun.models.material import estimate
-from flowrun.models.mending import Mender, completed, has_content
 from flowrun.models.profile import Profile
-from flowrun.models.request import Reply, Request, ToolCall, ToolSpec
+from flowrun.models.request import Request, ToolSpec
 from flowrun.models.schemas import Dialect, citations, inline, sketch, types, without_citations
-from flowrun.models.text import json_start, json_values, visible
+from flowrun.models.text import compact
 
 ANSWER_TOOL = "final_answer"
-UNKNOWN_IDS = "The model cited passages that it had not been shown; those citations were dropped."
-_STEP = "next_step"
-_VALUE = "reply_value"  # strict modes want an object at the root, so anything else is put under this key
+STEP = "next_step"
+VALUE = "reply_value"  # strict modes want an object at the root, so anything else is put under this key
 _MOST_EMULATED_CALLS = 6
-
-
-class Unusable(Exception):
-    """A reply that has to be asked for again. The message is for the model."""
+_TOOLS_PREAMBLE = 100  # tokens that a server spends on telling the model how to call tools
 
 
 class Shape:
@@ -56,7 +49,8 @@ class Shape:
         if self.form.schema and not self.schema_is_free:
             parts.append(self.form.schema)
         # JSON's punctuation merges into far fewer tokens than `estimate` allows for.
-        return estimate(self.hint) + (estimate(_compact(parts)) * 3 // 4 + 100 * bool(self.form.tools) if parts else 0)
+        declared = estimate(compact(parts)) * 3 // 4 if parts else 0
+        return estimate(self.hint) + declared + (_TOOLS_PREAMBLE if self.form.tools else 0)
 
     def show(self, ids: Sequence[str]) -> None:
         """Settle which passages may be cited."""
@@ -77,29 +71,8 @@ class Shape:
             return (*turns[:-1], replace(turns[-1], text=f"{turns[-1].text}\n\n{self.hint}".lstrip()))
         return (*turns, Turn("user", self.hint)) if self.hint else tuple(turns)
 
-    def read(self, completion: Completion, last_resort: bool = False) -> Reply:
-        """The tool calls or the answer in a reply."""
-        native = [(call.id, call.name, "".join(call.arguments)) for call in completion.calls.values()]
-        wanted = [call for call in native if call[1] != ANSWER_TOOL or not self.form.must_call]
-        if wanted and (self.request.tools or not completion.text.strip()):
-            calls = self._calls(wanted, cut=completion.finish == "length")
-            return Reply(visible(completion.text), tool_calls=calls, provider_state=self.api.state(completion))
-        if not self.structured:
-            if text := visible(completion.text):
-                return Reply(text)
-            raise Unusable("it was empty")
-        text = native[0][2] if native and not wanted else completion.text
-        problems = []
-        for value in self._values(text, last_resort and completion.finish == "length"):
-            try:
-                return self._step(value, last_resort, completion.finish == "length")
-            except Unusable as problem:
-                problems.append((len(str(value)), str(problem)))
-        if not problems and self.schema is None and completion.finish == "stop" and visible(text)[:1] not in "{":
-            return Reply(visible(text))  # plain words are a fair answer where no schema was asked for
-        raise Unusable(max(problems)[1] if problems else "it is not valid JSON" if visible(text) else "it was empty")
-
     def _ask(self, schema: Json | None, ids: Sequence[str]) -> tuple[Form, str]:
+        """What the API is told, and what the prompt has to say in words."""
         tools, hint = self.request.tools, ""
         if self.emulated:
             listing = "\n".join(f"- {t.name} {sketch(inline(t.parameters))}: {t.description}" for t in tools)
@@ -109,7 +82,7 @@ class Shape:
         elif schema is None:
             return Form(tools), ""
         else:
-            schema = schema if types(schema) == ["object"] else _object({_VALUE: schema})
+            schema = schema if types(schema) == ["object"] else _object({VALUE: schema})
             outline = sketch(schema)
 
         dialect = Dialect(self.api.KEYWORDS, self.api.ALL_REQUIRED, ids)
@@ -117,58 +90,14 @@ class Shape:
         held = "response_format" not in self.refused and (dialect.strict or self.api.LOOSE_SCHEMAS)
         if tools and not (held and self.provider.tools_with_schema):
             purpose = "Give your final answer. Call this, and no other tool with it, when you need nothing more."
-            answer = ToolSpec(ANSWER_TOOL, purpose, Dialect(self.api.KEYWORDS, False, ids).write(schema))
-            return Form((*tools, answer), must_call=True), ""
+            parameters = Dialect(self.api.KEYWORDS, all_required=False, ids=ids).write(schema)
+            return Form((*tools, ToolSpec(ANSWER_TOOL, purpose, parameters)), must_call=True), ""
         if not held:
-            plain = _compact(Dialect(self.api.KEYWORDS, False, ()).write(schema))
+            plain = compact(Dialect(self.api.KEYWORDS, all_required=False, ids=()).write(schema))
             return Form(), f"{hint}Reply with nothing but JSON that fits this JSON Schema:\n{plain}"
         if self.emulated or not self.provider.shows_schema:
             hint += f"Reply with JSON in this shape:\n{outline}"
         return Form(tools, schema=written, strict=dialect.strict), hint
-
-    def _values(self, text: str, cut: bool) -> Iterator[Any]:
-        if cut and has_content(start := json_start(text)):
-            yield start
-        yield from json_values(text)
-
-    def _step(self, value: Any, last_resort: bool, cut: bool) -> Reply:
-        if self.emulated and isinstance(value, dict):
-            step = value.get(_STEP, value)
-            if isinstance(step, dict) and isinstance(calls := step.get("tool_calls"), list) and calls:
-                named = [call for call in calls if isinstance(call, dict)]
-                wanted = [("", str(call.get("name") or ""), _compact(call.get("arguments") or {})) for call in named]
-                return Reply(tool_calls=self._calls(wanted[:-1] if cut else wanted, cut))
-            if isinstance(step, dict) and (_STEP in value or "answer" not in (self.schema or {}).get("properties", ())):
-                value = step.get("answer", step)
-        if self.schema is None or self.request.schema is None:
-            if isinstance(value, str) and visible(value):
-                return Reply(visible(value))
-            raise Unusable("it holds neither tool calls nor an answer")
-        if isinstance(value, dict) and _VALUE in value and types(self.schema) != ["object"]:
-            value = value[_VALUE]
-        mender = Mender(frozenset(self.ids), last_resort)
-        data = mender.mend(completed(value, self.schema) if cut else value, self.schema)
-        problems = violations(data, self.request.schema)
-        problems += [f"{id[:80]!r} is not the id of a passage that you were shown" for id in mender.unknown_ids]
-        if problems:
-            raise Unusable("; ".join(list(dict.fromkeys(problems))[:5]))
-        warnings = (UNKNOWN_IDS,) if mender.dropped_ids else ()
-        return Reply(json.dumps(data, ensure_ascii=False), data, warnings=warnings)
-
-    def _calls(self, wanted: Sequence[tuple[str, str, str]], cut: bool) -> tuple[ToolCall, ...]:
-        taken = {call.id for message in self.request.messages for call in message.tool_calls}
-        calls = []
-        for number, (id, name, text) in enumerate(wanted):
-            arguments = next(json_values(text), None) if text.strip() or cut else {}
-            if isinstance(arguments, str):  # encoded twice
-                arguments = next(json_values(arguments), None)
-            if name and isinstance(arguments, dict):
-                id = id if id and id not in taken else f"c{len(self.request.messages):04}n{number:03}"
-                taken.add(id)
-                calls.append(ToolCall(id, name, {key: value for key, value in arguments.items() if value is not None}))
-        if not calls:
-            raise Unusable("a tool call needs a name, and a JSON object for its arguments")
-        return tuple(calls)
 
 
 def _object(properties: Json) -> Json:
@@ -179,13 +108,13 @@ def _step_schema(tools: Sequence[ToolSpec], answer: Json | None) -> Json:
     call = [_object({"name": {"enum": [tool.name]}, "arguments": inline(tool.parameters)}) for tool in tools]
     calls = {"type": "array", "items": {"anyOf": call}, "minItems": 1, "maxItems": _MOST_EMULATED_CALLS}
     options = [_object({"answer": {"type": "string"} if answer is None else answer}), _object({"tool_calls": calls})]
-    return _object({_STEP: {"anyOf": options}})
+    return _object({STEP: {"anyOf": options}})
 
 
 def _outline(answer: Json | None) -> str:
     calls = '{"tool_calls": [{"name": tool, "arguments": {...}}, ...]}'
     final = f'{{"answer": {"string" if answer is None else sketch(answer)}}}'
-    return f'to answer, {{"{_STEP}": {final}}}\nto call tools, {{"{_STEP}": {calls}}}'
+    return f'to answer, {{"{STEP}": {final}}}\nto call tools, {{"{STEP}": {calls}}}'
 
 
 def _as_words(turns: Sequence[Turn], emulated: bool) -> list[Turn]:
@@ -197,16 +126,12 @@ def _as_words(turns: Sequence[Turn], emulated: bool) -> list[Turn]:
             turn = Turn("user", f"Result of {names.get(turn.call_id, 'the tool')}:\n{turn.content}")
         elif turn.tool_calls and emulated:
             calls = [{"name": call.name, "arguments": call.arguments} for call in turn.tool_calls]
-            turn = Turn("assistant", _compact({_STEP: {"tool_calls": calls}}))
+            turn = Turn("assistant", compact({STEP: {"tool_calls": calls}}))
         elif turn.tool_calls:
-            said = [turn.text, *(f"I called {call.name} with {_compact(call.arguments)}." for call in turn.tool_calls)]
+            said = [turn.text, *(f"I called {call.name} with {compact(call.arguments)}." for call in turn.tool_calls)]
             turn = Turn("assistant", "\n".join(filter(None, said)))
         if plain and plain[-1].role == turn.role:
             plain[-1] = replace(plain[-1], text=f"{plain[-1].text}\n\n{turn.content}".lstrip())
         else:
             plain.append(replace(turn, state=None))
     return plain
-
-
-def _compact(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -46,6 +46,10 @@ def visible(text: str) -> str:
     return inside.strip() if opening[2] in ("markdown", "md") or not _FENCE_LINE.search(inside) else text
 
 
+def compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def json_values(text: str) -> Iterator[Any]:
     """The JSON in a reply: the whole of it, or else each object or array among its words."""
     decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
@@ -89,9 +93,10 @@ def json_start(text: str) -> Any:
         return None
     if closed == value:
         return value
-    parent = value
-    while isinstance(last := parent[key := next(reversed(parent)) if isinstance(parent, dict) else -1], dict | list):
-        parent = last
+    last = value  # the string that was being written is the last value at every level
+    while isinstance(last, dict | list):
+        parent, key = last, next(reversed(last)) if isinstance(last, dict) else -1
+        last = last[key]
     parent[key] = whole_sentences(last)
     return value if parent[key] else closed
 

@@ -119,7 +119,10 @@ def _blocks(turn: Turn) -> list[Json]:
     blocks: list[Json] = state_of(turn, "blocks") or words
     # Thinking goes back unaltered and in its place among the other blocks.
     placed = [calls.pop(block["id"], None) if block["type"] == "tool_use" else dict(block) for block in blocks]
-    return [block for block in (*placed, *calls.values()) if block and block.get("text", "-").strip()]
+    # The API refuses a text block that is blank.
+    return [
+        block for block in (*placed, *calls.values()) if block and (block["type"] != "text" or block["text"].strip())
+    ]
 
 
 def _start_block(index: int, block: Json, into: Completion) -> None:

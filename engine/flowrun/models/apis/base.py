@@ -54,6 +54,10 @@ class RawCall:
     arguments: list[str] = field(default_factory=list)
     extra: Any = None
 
+    @property
+    def text(self) -> str:
+        return "".join(self.arguments)
+
 
 @dataclass
 class Completion:
@@ -74,6 +78,10 @@ class Completion:
     @property
     def text(self) -> str:
         return "".join(self.pieces)
+
+    @property
+    def cut(self) -> bool:
+        return self.finish == "length"
 
     def write(self, text: str, into: list[str] | None = None) -> None:
         (self.pieces if into is None else into).append(text)

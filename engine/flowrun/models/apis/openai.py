@@ -139,7 +139,8 @@ def _read_call(piece: Json, into: Completion) -> None:
     call = into.calls.get(index)
     # Some servers give every call the same index, or none: a name with another id, or with none, starts a new call.
     if call and call.name and function.get("name") and (not call.id or piece.get("id") != call.id):
-        into.calls = {(index, len(into.calls)) if key == index else key: each for key, each in into.calls.items()}
+        retired = (index, len(into.calls))  # the earlier call keeps its place, under a key that no piece has
+        into.calls = {retired if key == index else key: each for key, each in into.calls.items()}
     call = into.calls.setdefault(index, RawCall())
     call.id, call.name = call.id or piece.get("id") or "", call.name or function.get("name") or ""
     call.extra = call.extra or piece.get("extra_content")
