@@ -85,6 +85,16 @@ def test_the_kind_of_answer_asked_for_comes_first(question, talk, answer):
     assert quoted(question, talk, answer)[0] == answer
 
 
+def test_the_version_asked_about_comes_before_one_that_only_mentions_it():
+    notes = "".join(f"## Note {word}\n\nThe {word} was cleaned.\n\n" for word in ("deck", "hull", "keel", "mast") * 9)
+    answer = "Security updates end in October 2030."
+    aside = "Support for Tern 3.13 ends in October 2029, and then security support is for 3.14."
+    found = quoted(
+        "When does security support for Tern 3.14 end?", f"# Tern 3.14 support\n\n{notes}## Lifespan\n\n{answer}", aside
+    )
+    assert found[:2] == [answer, aside]
+
+
 def test_an_excerpt_brings_what_it_introduces_and_what_it_refers_to():
     other = "Gulls nest on the old pier every spring, and nobody minds them.\n\n"
     criteria = "The criteria for a licence are:\n\n- A sound hull.\n- Two lifeboats."

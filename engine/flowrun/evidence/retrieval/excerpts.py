@@ -1,13 +1,15 @@
 """The evidence brief's answer to one question: the sentences that say most about it, word for word."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from statistics import mean
+from typing import NamedTuple
 
 from flowrun.evidence.retrieval.boilerplate import is_boilerplate
 from flowrun.evidence.retrieval.query import KeyWord, Query, answer_signs, near_synonyms, parse
 from flowrun.evidence.retrieval.ranking import Pool, Seen
-from flowrun.evidence.retrieval.scoring import Scorer
+from flowrun.evidence.retrieval.scoring import Profile, Scorer
 from flowrun.evidence.retrieval.terms import IS_UNSPACED, terms, word_terms
 from flowrun.evidence.retrieval.vocabulary import ASIDES, SUMMARIES
 from flowrun.evidence.retrieval.windows import Unit, window
@@ -37,29 +39,41 @@ class Extract:
     missing: list[str]  # the question's key words that no passage holds
 
 
+class _Candidate(NamedTuple):
+    number: int  # of its passage in the pool
+    excerpt: Excerpt
+    score: float
+    aboutness: float  # only orders the excerpts, so that a source that disagrees is still quoted
+
+
 def extract(question: str, queries: Sequence[str], passages: Sequence[Passage], limit: int) -> Extract:
     """The excerpts that answer `question`, best first. Weak matches are left out, so there may be none."""
     pool = Pool(passages)
-    parsed = [parse(query) for query in queries or [question]]
-    scorers = [pool.scorer(query) for query in parsed if _is_touched(query, pool)]
-    signs = answer_signs(question)
-    matches = pool.scores(parsed, limit) if scorers else {}
-    excerpts, scores = {}, {}
+    scored = list(_candidates(pool, question, [parse(query) for query in queries or [question]], limit))
+    enough = _ENOUGH_OF_BEST * max((each.score for each in scored), default=0)
+    strong = {each.number: each for each in scored if each.score > enough}
+    order = pool.spread({number: each.score * each.aboutness for number, each in strong.items()})
+    seen = Seen()
+    chosen = [strong[number].excerpt for number in order if seen.add(terms(strong[number].excerpt.text))]
+    missing = (text for word in parse(question).words if word.strength == 1 for text in _missing(word, pool))
+    return Extract(chosen[: max(limit, 0)], list(dict.fromkeys(missing)))
+
+
+def _candidates(pool: Pool, question: str, queries: list[Query], limit: int) -> Iterator[_Candidate]:
+    """An excerpt from each of the best passages, where what it quotes covers enough of a query."""
+    scorers = [pool.scorer(query) for query in queries if _is_touched(query, pool)]
+    matches = pool.scores(queries, limit) if scorers else {}
     for number in sorted(matches, key=lambda number: (-matches[number], number))[: _CANDIDATES + limit]:
-        passage, profile = passages[number], pool.profiles[number]
+        passage, profile = pool.passages[number], pool.profiles[number]
         scorer = max(scorers, key=lambda scorer: scorer.coverage(profile))
         if not _covers(scorer, profile) or is_boilerplate(passage.text, passage.span.heading):
             continue
-        units = window(passage, scorer, signs)
+        units = window(passage, scorer, answer_signs(question))
         quoted = {*profile.title, *profile.heading, *(term for unit in units for term in unit.terms)}
         if _covers(scorer, quoted):
-            excerpts[number] = Excerpt(passage, units[0].start, units[-1].end)
-            scores[number] = matches[number] ** 0.7 * _directness(units) * _standing(passage, scorer, question)
-    enough, seen = _ENOUGH_OF_BEST * max(scores.values(), default=0), Seen()
-    ranked = [excerpts[number] for number in pool.spread(scores) if scores[number] > enough]
-    chosen = [excerpt for excerpt in ranked if seen.add(terms(excerpt.text))][: max(limit, 0)]
-    missing = (text for word in parse(question).words if word.strength == 1 for text in _missing(word, pool))
-    return Extract(chosen, list(dict.fromkeys(missing)))
+            score = matches[number] ** 0.7 * _directness(units) * _standing(passage, scorer, question)
+            excerpt = Excerpt(passage, units[0].start, units[-1].end)
+            yield _Candidate(number, excerpt, score, _aboutness(profile, scorer.query))
 
 
 def _is_touched(query: Query, pool: Pool) -> bool:
@@ -93,6 +107,16 @@ def _standing(passage: Passage, scorer: Scorer, question: str) -> float:
     if SUMMARIES.fullmatch(passage.span.heading) or passage.id.endswith(".1"):
         return 1 + 0.3 * scorer.coverage(set(terms(passage.title))) ** 2
     return 1
+
+
+def _aboutness(profile: Profile, query: Query) -> float:
+    """A number in a question, such as a version or a year, picks out what has it in a title or heading.
+
+    Rarity cannot see that: the number that a long document is named for is in every one of its passages.
+    """
+    numbers = [term for term in query.strengths if term[:1].isdigit()]
+    labels = {*profile.title, *profile.heading}
+    return mean(1 if term in labels else 0.5 if term in profile else 0.3 for term in numbers) if numbers else 1
 
 
 def _missing(word: KeyWord, pool: Pool) -> list[str]:
