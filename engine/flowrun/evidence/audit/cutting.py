@@ -8,10 +8,11 @@ from functools import lru_cache
 from flowrun.evidence.audit import inline
 from flowrun.evidence.audit.blocks import Block, parse
 from flowrun.evidence.audit.quotations import quoted_spans
+from flowrun.evidence.audit.splicing import Splice, spliced
 from flowrun.evidence.audit.statement import Statement
 from flowrun.evidence.readers.sentences import sentence_spans
 
-CAPTION = re.compile(
+_CAPTION = re.compile(
     r"\W*(?:\[?illustration\]|(?:figure|fig\.|table|chart|diagram|[图表図]) ?\d* ?[:.：]|[图表図] ?\d"
     r"|(?:data )?sources? ?[:：]|(?:数据|资料)?来源[:：]|出典[:：])|\W*$",
     re.I,
@@ -22,22 +23,26 @@ _SPEAKS = re.compile(
 _ATTRIBUTION = re.compile(r"[—–―]|--")
 _NEW_THOUGHT = re.compile(r"[—–―]|--|\*\*[^*\n]{1,60}(?:[:：]\*\*|\*\*[:：])")  # a signature or a label, on its line
 _CALLOUT = re.compile(r"\*\*[^*]{1,60}\*\*[^.。]|\[!|[^:：.。]{1,24}[:：]")
+# Stops that end no sentence, beside those that `sentence_spans` knows: "c. 1900", "Roe v. Wade", "5. März".
 _ABBREVIATION = re.compile(
     r"\b(?:(?:c|b|d|est|ver|ch|sec|art|Mar|Apr|Jun|Jul|Rs|Nr)\.(?= [\d$€£¥])|v\.(?= [A-Z])"
     r"|\d\d?\.(?= (?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|Dezember|Jahrhundert)\b| (?:April|August"
     r"|September|November) \d{4}))"
 )
-_STOPS = str.maketrans("।؟։።", "....")
+_STOPS = str.maketrans("।؟։።", "....")  # of Hindi, Arabic, Armenian and Amharic
 _NO_STOPS = str.maketrans(".!?…。！？\n", "xxxxxxx ")
+_OPENER, _WORD, _CLOSER = "(", "X", "”"
 
 
 def statements(markdown: str) -> list[Statement]:
     """Every sentence, table cell, heading, caption, diagram label and code block, in reading order."""
-    return [statement for found in by_block(markdown)[1].values() for statement in found]
+    _, placed = by_block(markdown)
+    return [statement for found in placed.values() for statement in found]
 
 
 @lru_cache(maxsize=16)
 def by_block(markdown: str) -> tuple[Block, dict[Block, list[Statement]]]:
+    """The document, and the statements of each block that has any."""
     document = parse(markdown)
     own = {block: found for block in document.walk() if (found := list(_cut(block, markdown)))}
     surroundings = _Surroundings(own)
@@ -51,7 +56,7 @@ def by_block(markdown: str) -> tuple[Block, dict[Block, list[Statement]]]:
 def _cut(block: Block, markdown: str) -> Iterator[Statement]:
     text = markdown[block.start : block.end]
     if block.kind == "paragraph":
-        spans, kind = _sentences(text), "caption" if CAPTION.match(inline.read(text[:80]).plain) else "sentence"
+        spans, kind = _sentences(text), "caption" if _CAPTION.match(inline.read(text[:80]).plain) else "sentence"
     elif block.kind == "diagram":
         spans, kind = [line.span() for line in re.finditer(r"[^\s>](?:[^\r\n]*\S)?", text)], "label"
     else:
@@ -63,37 +68,43 @@ def _cut(block: Block, markdown: str) -> Iterator[Statement]:
 
 
 def _sentences(text: str) -> list[tuple[int, int]]:
-    """Split a copy of the same length, in which markup looks like the brackets and words that it acts as."""
-    parts, position, label = list[str](), 0, None
-    links = []
-    for piece in inline.pieces(text):
-        before, size = text[position : piece.start()], len(piece[0])
-        match piece.lastgroup:
-            case "citation" | "stray" | "original" | "formula":
-                before, filler = before.rstrip(" ").ljust(len(before), "”"), "”" * size
-            case "emphasis":
-                opens, closes = inline.flanks(piece)
-                follows_stop = text[piece.start() - 1] in '.!?。！？”")' and text.count(piece[0], 0, piece.start()) % 2
-                filler = ("”" if closes and (not opens or follows_stop) else "(") * size
-            case "newline":
-                hard = piece[0][0] == "\\" or before.endswith("  ") or _NEW_THOUGHT.match(text, piece.end())
-                filler = ("\n" if hard else " ").ljust(size)
-            case "label":
-                label, filler = piece.start(), "(" * size
-            case "target":
-                links.append((piece.start() if label is None else label, piece.end()))
-                label, filler = None, "X" * size
-            case _:
-                filler = "X" * size
-        parts += (before, filler)
-        position = piece.end()
-    copy = list(
-        _ABBREVIATION.sub(lambda word: word[0][:-1] + "x", "".join([*parts, text[position:]])).translate(_STOPS)
-    )
-    visible = "".join(new if new == "X" else old for old, new in zip(text, copy, strict=True))
-    for start, end in [*links, *((start, end - 1) for start, end in quoted_spans(visible))]:
+    """Split a copy of the same length, which has no stop inside a link, a quotation or an abbreviation."""
+    masked = spliced(text, _masks(text))
+    copy = list(_ABBREVIATION.sub(lambda word: word[0][:-1] + "x", masked).translate(_STOPS))
+    outside_code = "".join(new if new == _WORD else old for old, new in zip(text, copy, strict=True))
+    quotations = ((start, end - 1) for start, end in quoted_spans(outside_code))  # its last stop may end the sentence
+    for start, end in (*_links(text), *quotations):
         copy[start:end] = "".join(copy[start:end]).translate(_NO_STOPS)
     return sentence_spans("".join(copy))
+
+
+def _masks(text: str) -> Iterator[Splice]:
+    """Each piece of markup as what it acts like: a word, or a mark that clings to the text before or after it."""
+    for piece in inline.pieces(text):
+        start, end = piece.span()
+        match piece.lastgroup:
+            case "citation" | "stray" | "original" | "formula":
+                start = inline.space_before(piece)
+                yield start, end, _CLOSER * (end - start)
+            case "emphasis":
+                opens, closes = inline.flanks(piece)
+                follows_stop = text[start - 1] in '.!?。！？”")' and text.count(piece[0], 0, start) % 2
+                yield start, end, (_CLOSER if closes and (not opens or follows_stop) else _OPENER) * (end - start)
+            case "newline":
+                is_hard = piece[0][0] == "\\" or text.endswith("  ", 0, start) or _NEW_THOUGHT.match(text, end)
+                yield start, end, ("\n" if is_hard else " ").ljust(end - start)
+            case kind:
+                yield start, end, (_OPENER if kind == "label" else _WORD) * (end - start)
+
+
+def _links(text: str) -> Iterator[tuple[int, int]]:
+    opened = None
+    for piece in inline.pieces(text):
+        if piece.lastgroup == "label":
+            opened = piece.start()
+        elif piece.lastgroup == "target":
+            yield piece.start() if opened is None else opened, piece.end()
+            opened = None
 
 
 def _cited(found: Iterable[Statement]) -> tuple[str, ...]:
@@ -102,6 +113,10 @@ def _cited(found: Iterable[Statement]) -> tuple[str, ...]:
 
 def leads_in(statement: Statement) -> bool:
     return statement.plain.endswith((":", "："))
+
+
+def is_caption(paragraph: list[Statement]) -> bool:
+    return bool(paragraph) and paragraph[0].kind == "caption"
 
 
 class _Surroundings:
@@ -132,9 +147,9 @@ class _Surroundings:
     ) -> Iterator[Statement]:
         """From the last sentence back: one that cites nothing rests on the next that does."""
         below = block.next if block.next and block.next.kind in ("list", "table", "quote", "diagram") else None
-        items = len(below.children) - (below.kind == "table") if below else 0
-        closing = self._cited_within(below) if below and (leads_in(found[-1]) or found[0].kind == "caption") else ()
-        if not closing and found[0].kind == "caption" and block.previous:
+        items = len(below.children[1:] if below.kind == "table" else below.children) if below else 0
+        closing = self._cited_within(below) if below and (leads_in(found[-1]) or is_caption(found)) else ()
+        if not closing and is_caption(found) and block.previous:
             closing = self._cited_within(block.previous)
         quoted = self._is_quotation(block, found, lead_in)
         for statement in reversed(found):
@@ -146,9 +161,9 @@ class _Surroundings:
     def _is_quotation(self, block: Block, found: list[Statement], lead_in: str) -> bool:
         """A block quote gives someone's words if it is cited, signed or introduced as such, and is no call-out."""
         quote = block.parent
-        if not quote or quote.kind != "quote" or found[0].kind == "caption" or _CALLOUT.match(found[0].text):
+        if not quote or quote.kind != "quote" or is_caption(found) or _CALLOUT.match(found[0].text):
             return False
-        if any(quoted_spans(statement.inline.prose) for statement in found[:1]):
+        if quoted_spans(found[0].inline.prose):  # then only what is in the marks is quoted
             return False
         last = self._own.get(quote.children[-1], found)[-1]
         return bool(self._cited_within(quote) or _ATTRIBUTION.match(last.text) or _SPEAKS.search(lead_in))
@@ -178,10 +193,10 @@ class _Surroundings:
                 continue
             before, after = self._paragraph(outer.previous), self._paragraph(outer.next)
             nested = outer.parent is not None and outer.parent.kind == "item"
-            if before and (leads_in(before[-1]) or nested or outer.kind != "list" or before[0].kind == "caption"):
+            if before and (leads_in(before[-1]) or nested or outer.kind != "list" or is_caption(before)):
                 lead_in = lead_in or before[-1].plain
-                cited += before if before[0].kind == "caption" else before[-1:]
-            if after and after[0].kind == "caption":
+                cited += before if is_caption(before) else before[-1:]
+            if is_caption(after):
                 cited += after
             if outer.kind == "quote":
                 cited += self._paragraph(outer.children[-1])[-1:]

@@ -25,7 +25,7 @@ def label(line: str) -> str:
     line = line.strip()
     if _UNSEEN.match(line):
         return ""
-    line = _ENTITY.sub(lambda code: html.unescape(f"&{'#' * code[1].isdigit()}{code[1]};"), line)
+    line = _ENTITY.sub(lambda code: html.unescape(f"&#{code[1]};" if code[1].isdigit() else f"&{code[1]};"), line)
     if "-axis" in line:
         line = _AXIS_RANGE.sub("", line)
     if line.startswith(("bar", "line", "x-axis")) or re.fullmatch(r"[^,]+,[^,]+,[\d.]+", line):

@@ -3,24 +3,26 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from itertools import accumulate, groupby
-from types import MappingProxyType
+from itertools import accumulate, groupby, islice
 
 from flowrun.evidence.audit import inline
 from flowrun.evidence.audit.blocks import Block, lines_of
 from flowrun.evidence.audit.checker import Verdict
-from flowrun.evidence.audit.cutting import by_block, leads_in
+from flowrun.evidence.audit.cutting import by_block, is_caption, leads_in
 from flowrun.evidence.audit.presenting import within_line
+from flowrun.evidence.audit.splicing import Splice, spliced
 from flowrun.evidence.audit.statement import Statement
 
 EMPTY_CELL = "–"
-_BLANK = re.compile(r"[ \t>]*\s*")
-_MARKER = re.compile(r"(?:[-+*]|(\d{1,9})[.)])(?:[ \t]{1,4}(?![ \t])|[ \t]|$)")
-_NO_VERDICTS: Mapping[Statement, Verdict] = MappingProxyType({})
+_MARKER = re.compile(r"(?:[-+*]|(?P<number>\d{1,9})(?P<stop>[.)]))(?:[ \t]{1,4}(?![ \t])|[ \t]|$)")
+# A removed block leaves a line that starts with one of these, which no text can hold: _BREAK if its neighbours must be
+# kept apart, else _GAP.
+_GAP, _BREAK = "\ud800", "\ud801"
+_BLANK = re.compile(rf"[{_GAP}{_BREAK}]?[ \t>]*\s*")
 
 
 def edit(
-    markdown: str, changes: Mapping[Statement, str | None], verdicts: Mapping[Statement, Verdict] = _NO_VERDICTS
+    markdown: str, changes: Mapping[Statement, str | None], verdicts: Mapping[Statement, Verdict] | None = None
 ) -> str:
     """The Markdown with each statement replaced by its new text, or left out for None.
 
@@ -28,7 +30,7 @@ def edit(
     """
     if not changes:
         return markdown
-    return _Editor(markdown, changes, verdicts).result()
+    return _Editor(markdown, changes, verdicts or {}).result()
 
 
 class _Editor:
@@ -46,12 +48,7 @@ class _Editor:
 
     def result(self) -> str:
         splices = sorted(splice for block in self._document.walk() for splice in self._splices(block))
-        parts, position = list[str](), 0
-        for start, end, text in [*splices, (len(self._markdown), 0, "")]:
-            if start >= position:
-                parts += (self._markdown[position:start], text)
-                position = end
-        return _close_gaps("".join(parts))
+        return _close_gaps(spliced(self._markdown, splices))
 
     def _is_left_out(self, statement: Statement) -> bool:
         return self._changes.get(statement.start, "") is None
@@ -61,15 +58,14 @@ class _Editor:
         for child in reversed(block.children):
             self._prune(child)
         found = self._found.get(block, [])
-        if block.kind == "paragraph" and found and block.next in self._gone:
-            assert block.next
+        if block.kind == "paragraph" and found and block.next and block.next in self._gone:
             if leads_in(found[-1]) and block.next.kind != "heading" and not self._goes_on(block.next):
                 self._changes[found[-1].start] = None
-            elif found[0].kind == "caption" and block.next.kind == "diagram":
+            elif is_caption(found) and block.next.kind == "diagram":
                 self._gone.add(block)
         if block.kind in ("diagram", "code"):
             is_gone = any(statement.start in self._changes for statement in found)
-            if is_gone and block.next and any(s.kind == "caption" for s in self._found.get(block.next, [])[:1]):
+            if is_gone and block.next and is_caption(self._found.get(block.next, [])):
                 self._gone.add(block.next)
         elif block.kind == "heading":
             is_gone = any(map(self._is_left_out, found)) or self._is_emptied(list(block.section()))
@@ -102,8 +98,7 @@ class _Editor:
             if is_orphan and statement.start not in self._changes and statement.kind not in ("label", "code"):
                 self._changes[statement.start] = inline.cite(statement.text, verdict.citations)
 
-    def _splices(self, block: Block) -> Iterator[tuple[int, int, str]]:
-        """Changes as (start, end, text). Of two that overlap, the first wins."""
+    def _splices(self, block: Block) -> Iterator[Splice]:
         found = self._found.get(block, [])
         if block in self._gone:
             if block.parent not in self._gone:
@@ -122,13 +117,13 @@ class _Editor:
             may_start_line = not block.previous if block.kind == "cell" else len(block.lines) > 1
             yield found[0].start, found[0].end, within_line(text) if may_start_line else text
 
-    def _removal(self, block: Block) -> Iterator[tuple[int, int, str]]:
+    def _removal(self, block: Block) -> Iterator[Splice]:
         start, end = self._offsets[block.lines.start], self._offsets[block.lines.stop]
-        prefix = re.match(r"[ \t>]*", self._lines[block.lines.start])
-        assert prefix
+        line = self._lines[block.lines.start]
+        margin = line.removesuffix(line.lstrip(" \t>"))
         depth = sum(outer.kind == "quote" for outer in block.ancestors())
-        quotes = ">".join(prefix[0].split(">")[: depth + 1][:-1]) + ">" * bool(depth)
-        yield start, end, f"{_GAP}{_BREAK * _keeps_apart(block)}{quotes}\n"
+        quote_marks = "".join(re.findall("[ \t]*>", margin)[:depth]) or (">" if depth else "")
+        yield start, end, f"{_BREAK if _keeps_apart(block) else _GAP}{quote_marks}\n"
         # An item that loses its first line loses its marker: what it held moves out to take its place.
         for item in block.ancestors():
             if item.kind == "item" and item.lines.start == block.lines.start and (marker := self._marker(item)):
@@ -138,45 +133,52 @@ class _Editor:
                         yield at, at + len(marker[0]), ""
 
     def _marker(self, item: Block) -> re.Match[str] | None:
+        """One line may open several items, as in "1. - text"."""
         outer = sum(block.kind == "item" and block.lines.start == item.lines.start for block in item.ancestors())
-        return next((m for n, m in enumerate(_MARKER.finditer(self._lines[item.lines.start])) if n == outer), None)
+        return next(islice(_MARKER.finditer(self._lines[item.lines.start]), outer, None), None)
 
-    def _renumbering(self, block: Block) -> Iterator[tuple[int, int, str]]:
+    def _renumbering(self, block: Block) -> Iterator[Splice]:
         kept = [
             item for item in block.children if item not in self._gone and not self._gone.intersection(item.children[:1])
         ]
         first = self._marker(block.children[0])
-        if first and first[1] and len(kept) < len(block.children):
-            for number, item in enumerate(kept, int(first[1])):
-                if (marker := self._marker(item)) and marker[1]:
-                    at, text = self._offsets[item.lines.start], f"{number}{marker[0][len(marker[1])]}"
+        if first and first["number"] and len(kept) < len(block.children):
+            for number, item in enumerate(kept, int(first["number"])):
+                if (marker := self._marker(item)) and marker["number"]:
+                    at, text = self._offsets[item.lines.start], f"{number}{marker['stop']}"
                     if len(text) < len(marker[0]):
                         yield at + marker.start(), at + marker.end(), text.ljust(len(marker[0]))
 
     def _paragraph(self, found: list[Statement]) -> str:
         """Emphasis that spans sentences is closed before a sentence that changes, and opened again after it."""
-        offset = found[0].start
-        pairs = inline.emphasis(self._markdown[offset : found[-1].end])[0]
-        starts = [statement.start - offset for statement in found]
-        spanning: list[list[str]] = [[] for _ in range(len(found) + 1)]  # the marks open where each sentence starts
-        for opens, closes, mark in pairs:
-            for number in range(bisect_right(starts, opens), bisect_right(starts, closes)):
-                spanning[number].append(mark)
+        open_at = self._open_emphasis(found)
         parts: list[str] = []
         still_open: list[str] = []
-        gap = ""
+        gap = ""  # the space that goes before the next sentence that is kept
         for number, statement in enumerate(found):
-            if (text := self._changes.get(statement.start, statement.text)) is not None:
-                is_new = statement.start in self._changes
-                text, needed = (_self_contained(text), []) if is_new else (text, spanning[number])
-                if (not parts and number) or is_new or ("\n" in gap and found[number - 1].start in self._changes):
-                    text = within_line(text) if not parts or "\n" in gap else text
-                parts += [gap, text] if needed == still_open else [*still_open[::-1], gap, *needed, text]
-                still_open, gap = [] if is_new else spanning[number + 1], ""
+            text, is_new = self._changes.get(statement.start, statement.text), statement.start in self._changes
+            if text is not None:
+                text, needed = (_self_contained(text), []) if is_new else (text, open_at[number])
+                follows_change = number > 0 and found[number - 1].start in self._changes
+                if (is_new or follows_change) and (not parts or "\n" in gap):
+                    text = within_line(text)
+                parts += [gap, text] if needed == still_open else [*reversed(still_open), gap, *needed, text]
+                still_open, gap = [] if is_new else open_at[number + 1], ""
             if parts and number + 1 < len(found):
                 following = self._markdown[statement.end : found[number + 1].start]
-                gap = following if text is not None or "\n" in following or not gap else gap
-        return "".join([*parts, *still_open[::-1]])
+                gap = following if "\n" in following or not gap else gap
+        return "".join([*parts, *reversed(still_open)])
+
+    def _open_emphasis(self, found: list[Statement]) -> list[list[str]]:
+        """The marks that are open where each sentence starts, and where the last one ends."""
+        offset = found[0].start
+        starts = [statement.start - offset for statement in found]
+        open_at: list[list[str]] = [[] for _ in range(len(found) + 1)]
+        pairs, _ = inline.emphasis(self._markdown[offset : found[-1].end])
+        for opens, closes, mark in pairs:
+            for number in range(bisect_right(starts, opens), bisect_right(starts, closes)):
+                open_at[number].append(mark)
+        return open_at
 
 
 def _keeps_apart(block: Block) -> bool:
@@ -190,32 +192,23 @@ def _keeps_apart(block: Block) -> bool:
 def _self_contained(text: str) -> str:
     """On one line, with no emphasis or code left open to run into its neighbours."""
     text = re.sub(r"\\?(?:\r\n?|\n)[\s>]*", " ", text).strip()
-    for start, end in reversed(inline.emphasis(text)[1]):
-        text = text[:start] + text[end:]
-    parts, position = list[str](), 0
-    for piece in inline.pieces(text):
-        parts += (text[position : piece.start()].replace("`", r"\`"), piece[0])
-        position = piece.end()
-    rest = text[position:].replace("`", r"\`")
-    return "".join([*parts, rest + "\\" * rest.endswith("\\")]).strip() or EMPTY_CELL
-
-
-# A removed block leaves a line that starts with _GAP, and _BREAK if its neighbours must be kept apart.
-_GAP, _BREAK = "\ud800", "\ud801"
+    _, unpaired = inline.emphasis(text)
+    text = spliced(text, ((start, end, "") for start, end in unpaired))
+    pieces = list(inline.pieces(text))
+    if text[pieces[-1].end() if pieces else 0 :].endswith("\\"):  # it would escape whatever follows
+        text += "\\"
+    return inline.change_between(text, pieces, lambda prose: prose.replace("`", r"\`")).strip() or EMPTY_CELL
 
 
 def _close_gaps(markdown: str) -> str:
     """Where blocks went, one blank line is left at most: the least deeply quoted."""
-    runs = [
-        list(run)
-        for _, run in groupby(lines_of(markdown), lambda line: line[0] == _GAP or bool(_BLANK.fullmatch(line)))
-    ]
+    runs = [list(run) for _, run in groupby(lines_of(markdown), lambda line: bool(_BLANK.fullmatch(line)))]
     kept = []
     for number, run in enumerate(runs):
-        if not any(line[0] == _GAP for line in run):
+        if not any(line.startswith((_GAP, _BREAK)) for line in run):
             kept += run
         elif 0 < number < len(runs) - 1:
-            blanks = [line.lstrip(_GAP + _BREAK) for line in run if line[0] != _GAP or line[1] == _BREAK]
-            kept += sorted(blanks, key=lambda line: line.count(">"))[:1]
+            blanks = [line.removeprefix(_BREAK) for line in run if not line.startswith(_GAP)]
+            kept.append(min(blanks, key=lambda line: line.count(">"), default=""))
     text = "".join(kept)
     return text if markdown.endswith(("\n", "\r")) else text.rstrip("\r\n")

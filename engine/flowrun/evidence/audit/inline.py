@@ -6,10 +6,12 @@ markdown-it keeps no offsets for inline markup and does not know our notations, 
 import html
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from flowrun.evidence.audit.splicing import spliced
 from flowrun.evidence.source import PASSAGE_ID
 
 # In `Inline.prose`, these private-use characters stand for what is not prose.
@@ -34,9 +36,11 @@ _PIECE = re.compile(
     | (?P<citation>\[{PASSAGE_ID}\])
     | (?P<formula>\[=[^\[\]]{{0,400}}\])
     | (?P<original>\[original:(?:[^\[\]]|\[[^\[\]]{{0,80}}\]){{1,2000}}+\])
+    # What looks like a citation and is not one: [^note], [3, 7], 【4†source】, [Source 2]
     | (?P<stray>[\[【［](?:\^[\w-]{{1,30}}
         |[1-9]\d{{0,2}}(?:\ ?[-–,;，、]\ ?\d{{1,3}}){{0,20}}(?:[:†][^\[\]【】]{{1,30}})?
         |(?i:src_|(?:source|ref|cite|citation|doc|passage)[ :_]{{0,2}}\d)[^\[\]【】]{{0,80}})[\]】］](?!\())
+    # The two halves of a link or an image: its opening bracket, and `](address "title")`
     | (?P<label>!?\[(?=(?:[^\[\]]|\[[^\[\]]{{0,200}}\]){{0,500}}+\]\())
     | (?P<target>\]\(\s*(?P<href><[^<>\n]{{0,2000}}>|(?:[^\s()]|\([^\s()]{{0,200}}\)){{0,2000}}+)
         (?:\s+(?P<title>"[^"]{{0,500}}"|'[^']{{0,500}}'|\([^()]{{0,500}}\)))?\s*\)?)
@@ -58,13 +62,14 @@ _WITHIN_A_WORD |= {"span", "strike", "strong", "sub", "u", "wbr", ""}
 _UNSEEN = re.compile(
     "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\ue000-\ue002]"
 )
+# Backticks around `73%`, around `sales rose 73%`, or around `Revenue reached 4500 last year`.
 _FIGURE_AS_CODE = re.compile(r"[~≈<>+-]?[$€£¥]?\d[\d.,]*(?:[-–/: ]\d[\d.,]*)*(?:[ %]+[^\W\d_]*|[^\W\d_]{1,3})*")
 _PROSE_AS_CODE = re.compile(r"\d ?(?:%(?! ?\w+$)|percent|[mb]illion|[万亿])|[$€£¥]\d\d|\d,\d{3}\b|\d% \w+$")
 _WORDS_AS_CODE = re.compile(r"(?=.*\d\d)(?=\d|[A-Z][a-z]|.* (?:the|of|by|to) )(?:\w[\w.,]*+ ?)++(?<!\D\d)")
 _CODE_MARKS = re.compile(r"[_=(){}\[\];\\]|--|: ?\d+%$")
 _LATEX = {r"\%": "%", r"\$": "$", "{,}": ",", r"\,": "", r"\!": "", r"\approx": "≈", r"\sim": "~", r"\times": "×"}
 _LATEX_TEXT = re.compile(r"\\(?:text\w*|mathrm|mathbf|mbox)\s*\{([^{}]*)\}")
-_MEASURED = re.compile(r"[^=<>≈]{1,20}[=<>≈]\s*-?(?P<value>\d[\d.,]*\d)\s*")
+_MEASURED = re.compile(r"[^=<>≈]{1,20}[=<>≈]\s*-?(?P<value>\d[\d.,]*\d)\s*")  # n = 4500
 
 
 @dataclass(frozen=True)
@@ -84,11 +89,26 @@ def pieces(text: str) -> Iterator[re.Match[str]]:
     return _PIECE.finditer(text)
 
 
+def space_before(piece: re.Match[str]) -> int:
+    """Where the spaces before a piece start."""
+    start = piece.start()
+    while piece.string.endswith(" ", 0, start):
+        start -= 1
+    return start
+
+
+def change_between(text: str, kept: Iterable[re.Match[str]], change: Callable[[str], str]) -> str:
+    """The text with `change` applied to each stretch outside the pieces that are kept."""
+    bounds = [0, *(bound for piece in kept for bound in piece.span()), len(text)]
+    stretches = zip(bounds[::2], bounds[1::2], strict=True)
+    return spliced(text, ((start, end, change(text[start:end])) for start, end in stretches))
+
+
 @lru_cache(maxsize=4096)
 def read(text: str) -> Inline:
     plain: list[str] = []
     prose: list[str] = []
-    found: dict[str, list[str]] = {kind: [] for kind in ("citation", "stray", "link", "code", "formula", "original")}
+    found = defaultdict[str, list[str]](list)
     position = 0
     for piece in pieces(text):
         before = _UNSEEN.sub("", text[position : piece.start()])
@@ -105,10 +125,14 @@ def read(text: str) -> Inline:
         words = URL.sub(OPAQUE, words)
     found["link"] += _ACTIVE_HTML.findall(words)
     return Inline(
-        " ".join("".join([*plain, rest]).split()),
-        " ".join(words.split()),
-        tuple(dict.fromkeys(found["citation"])),
-        *(tuple(found[kind]) for kind in ("stray", "link", "code", "formula", "original")),
+        plain=" ".join("".join([*plain, rest]).split()),
+        prose=" ".join(words.split()),
+        citations=tuple(dict.fromkeys(found["citation"])),
+        strays=tuple(found["stray"]),
+        links=tuple(found["link"]),
+        code=tuple(found["code"]),
+        formulas=tuple(found["formula"]),
+        originals=tuple(found["original"]),
     )
 
 
@@ -168,8 +192,10 @@ def _read_tag(tag: re.Match[str], links: list[str]) -> str:
             words.append(value)
     if words := [*words, *_ATTRIBUTE.sub("", attributes).split()]:
         return f" {' '.join(words)} "
-    if name in ("sup", "q"):
-        return '"' if name == "q" else "" if tag[0].startswith("</") else "^"
+    if name == "q":
+        return '"'
+    if name == "sup":
+        return "" if tag[0].startswith("</") else "^"
     return "" if name in _WITHIN_A_WORD else " "
 
 
@@ -213,6 +239,7 @@ def flanks(run: re.Match[str]) -> tuple[bool, bool]:
 
 
 def _multiplies(run: re.Match[str]) -> bool:
+    """The only star of a text, as in 3*4."""
     return run[0] == "*" and all(flanks(run)) and run.string.count("*") == 1 and run.string[run.end()].isalnum()
 
 
@@ -225,6 +252,7 @@ def emphasis(text: str) -> tuple[list[tuple[int, int, str]], list[tuple[int, int
             continue
         (start, end), (opens, closes), stack = run.span(), flanks(run), opened[run[0][0]]
         if opens and closes and stack and (stack[-1][1] - stack[-1][0]) + (end - start) == 3:
+            # CommonMark's rule of three: in **a*b*c**, the first inner star opens.
             closes = unicodedata.category(text[end])[0] == "P"
         while closes and stack and start < end:
             first, last = stack.pop()
@@ -240,17 +268,22 @@ def emphasis(text: str) -> tuple[list[tuple[int, int, str]], list[tuple[int, int
 
 def cite(text: str, ids: tuple[str, ...]) -> str:
     """The text with these citations in place of its own, before its closing punctuation."""
-    kept, position = [], 0
-    for piece in pieces(text):
-        if piece.lastgroup in ("citation", "stray"):
-            kept.append(text[position : piece.start()].rstrip(" "))
-            position = piece.end()
-    text = "".join([*kept, text[position:]]).strip()
+    old = (piece for piece in pieces(text) if piece.lastgroup in ("citation", "stray"))
+    text = spliced(text, ((space_before(piece), piece.end(), "") for piece in old)).strip()
     if not ids:
         return text
     ending = re.search(r"[.!?。！？:：;；,，]{1,3}[*_~]{0,6}$", text)
     at = ending.start() if ending and not text[: ending.start()].endswith("\\") else len(text)
-    if re.search(r"&#?\w+$", text[max(at - 34, 0) : at]):
+    if re.search(r"&#?\w+$", text[max(at - 34, 0) : at]):  # that semicolon closes an entity
         at = len(text)
-    space = "" if text[at - 1 : at] >= "\u2e80" else " "
-    return text[:at] + space + "".join(f"[{passage}]" for passage in ids) + text[at:]
+    space = "" if is_unspaced(text[at - 1 : at]) else " "
+    return text[:at] + space + bracketed(ids) + text[at:]
+
+
+def bracketed(ids: Iterable[object]) -> str:
+    return "".join(f"[{each}]" for each in ids)
+
+
+def is_unspaced(character: str) -> bool:
+    """Whether it comes at or after the Chinese, Japanese and Korean blocks, where no space goes before a citation."""
+    return character >= "\u2e80"

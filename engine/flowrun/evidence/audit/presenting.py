@@ -6,63 +6,74 @@ from collections.abc import Callable, Iterator
 
 from flowrun.evidence.audit import inline
 from flowrun.evidence.audit.blocks import Block, parse
+from flowrun.evidence.audit.splicing import Splice, spliced
 from flowrun.evidence.audit.statement import CITATION
 
+_SPACED_CITATION = re.compile(f" ?{CITATION.pattern}")
+_CLOSING_FENCE = re.compile(r"(?P<margin>[ \t>]*)(?:```+|~~~+)[ \t]*")
 _STARTS_A_BLOCK = re.compile(r"#{1,6}(?= |$)|>|[-+*](?= |$)|\d{1,9}(?=[.)](?: |$))|```|~~~|[-=_*:| ]+$|\[[^\]]*\]:")
 _MARKUP = re.compile(r"[\\`\[\]|]|\*+|_+|~+|<(?=[A-Za-z/!?])|<(?=[^\s<>]{1,64}@)|&(?=#?\w+;)|\$|(?<= )#+$")
 
 
 def present(markdown: str, number: Callable[[str], int]) -> str:
     """Audited Markdown as the reader sees it. `number` gives the reference number of a passage's source."""
-    parts, position = list[str](), 0
+    splices: list[Splice] = []
     for block in parse(markdown).walk():
         if block.kind in ("code", "diagram"):
-            splices = _cited_below(block, markdown, number)
+            splices += _cited_below(block, markdown, number)
         else:
-            splices = _shown(markdown, block.start, block.end, number)
-        for start, end, text in splices:
-            parts += (markdown[position:start], text)
-            position = end
-    return "".join([*parts, markdown[position:]])
+            text = markdown[block.start : block.end]
+            splices.append((block.start, block.end, spliced(text, _notations(text, number))))
+    return spliced(markdown, splices)
 
 
-def _shown(markdown: str, start: int, end: int, number: Callable[[str], int]) -> Iterator[tuple[int, int, str]]:
-    text, run, last = markdown[start:end], set[int](), -1
+def _notations(text: str, number: Callable[[str], int]) -> Iterator[Splice]:
+    run, run_end = set[int](), None  # the references in a run of adjacent citations, each of which is shown once
     for piece in inline.pieces(text):
-        at, after = piece.start(), text[piece.end() : piece.end() + 1]
+        start, end = piece.span()
         if piece.lastgroup == "citation":
-            if last >= 0 and not text[last:at].strip(" "):
-                at = last
+            if run_end is not None and not text[run_end:start].strip(" "):
+                start = run_end
             else:
                 run.clear()
-            reference, last = number(piece[0][1:-1]), piece.end()
-            shown = "" if reference in run else f"[{reference}]"
-            # Before "(" a citation would become a link, and before ":" at the start of a line a link's definition.
-            defines = after == ":" and not CITATION.sub("", text[text.rfind("\n", 0, at) + 1 : at]).strip(" >")
-            yield start + at, start + last, shown + (" " if after == "(" else "\\" if defines else "")
+            reference = number(piece[0][1:-1])
+            yield start, end, ("" if reference in run else f"[{reference}]") + _separator(text, start, end)
             run.add(reference)
-        elif piece.lastgroup == "formula":
-            formula = " ".join(piece[0][2:-1].replace("\\", "").replace("**", "^").replace("*", "×").split())
-            yield start + at, start + piece.end(), _bracketed(f"= {escape(formula).lstrip(chr(92))}", text, at)
-        elif piece.lastgroup == "original":
-            words = piece[0][len("[original:") : -1].strip()
-            words = words[1:-1] if len(words) > 1 and words[0] in "\"“'‘«「„" and words[-1] in "\"”'’»」“" else words
-            yield start + at, start + piece.end(), _bracketed(f'"{words}"', text, at)
+            run_end = end
+        elif piece.lastgroup in ("formula", "original"):
+            words = _formula(piece[0]) if piece.lastgroup == "formula" else _original(piece[0])
+            yield start, end, f" ({words})" if text.endswith("]", 0, start) else f"({words})"  # or it would be a link
 
 
-def _bracketed(words: str, text: str, at: int) -> str:
-    return f"{' ' * text.endswith(']', 0, at)}({words})"
+def _separator(text: str, start: int, end: int) -> str:
+    """Before "(" a citation would become a link, and before ":" at the start of a line a link's definition."""
+    if text.startswith(":", end):
+        line_so_far = text[text.rfind("\n", 0, start) + 1 : start]
+        return "" if CITATION.sub("", line_so_far).strip(" >") else "\\"
+    return " " if text.startswith("(", end) else ""
 
 
-def _cited_below(block: Block, markdown: str, number: Callable[[str], int]) -> Iterator[tuple[int, int, str]]:
+def _formula(notation: str) -> str:
+    arithmetic = notation[len("[=") : -1].replace("\\", "").replace("**", "^").replace("*", "×")
+    return "= " + escape(arithmetic).lstrip("\\")
+
+
+def _original(notation: str) -> str:
+    words = notation[len("[original:") : -1].strip()
+    is_quoted = len(words) > 1 and words[0] in "\"“'‘«「„" and words[-1] in "\"”'’»」“"
+    return f'"{words[1:-1] if is_quoted else words}"'
+
+
+def _cited_below(block: Block, markdown: str, number: Callable[[str], int]) -> Iterator[Splice]:
     """Brackets would break a diagram or a program, so its citations go under it."""
-    found = list(re.compile(f" ?{CITATION.pattern}").finditer(markdown, block.start, block.end))
-    references = "".join(f"[{reference}]" for reference in dict.fromkeys([number(match[1]) for match in found]))
-    yield from ((*match.span(), "") for match in found)
-    fence = re.compile(r"([ \t>]*)(?:```+|~~~+)[ \t]*").match(markdown, block.end) if block.info is not None else None
-    if found and fence:
-        yield fence.end(), fence.end(), f"\n{fence[1]}{references}\n{fence[1].rstrip()}"
-    elif found:
+    found = list(_SPACED_CITATION.finditer(markdown, block.start, block.end))
+    if not found:
+        return
+    references = inline.bracketed(dict.fromkeys(number(citation[1]) for citation in found))
+    yield from ((*citation.span(), "") for citation in found)
+    if block.info is not None and (fence := _CLOSING_FENCE.match(markdown, block.end)):
+        yield fence.end(), fence.end(), f"\n{fence['margin']}{references}\n{fence['margin'].rstrip()}"
+    else:
         end = max(block.start + len(markdown[block.start : block.end].rstrip()), found[-1].end())
         yield end, end, f" {references}"
 
@@ -95,5 +106,9 @@ def within_line(text: str) -> str:
     start = _STARTS_A_BLOCK.match(text)
     if not start:
         return text
-    at = start.end() - 1 if text[0] == "[" else start.end() if text[0].isdigit() else 0
+    at = 0
+    if text[0] == "[":
+        at = start.end() - 1  # the colon of a link's definition
+    elif text[0].isdigit():
+        at = start.end()  # the stop after an item's number
     return f"{text[:at]}\\{text[at:]}"

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from flowrun.evidence.audit.inline import ORIGINAL, Inline
+from flowrun.evidence.audit.inline import ORIGINAL, Inline, is_unspaced
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _WORD = re.compile(rf"[{_CJK}]|[^\W_{_CJK}]+")
@@ -16,6 +16,7 @@ _CLOSERS = {
     **{opener: re.compile(f"[{closer}]") for opener, closer in zip("„«»「『‹", ['“”"', *"»«」』›"], strict=True)},
 }
 _ELISION = re.compile(r"\s|\d\d(?:s|[.,;)]|$)")
+# What a writer may put in place of the source's words: "[T]he", "[the firm]", an ellipsis.
 _GAP = re.compile(r"[a-zA-Z]{0,30}\[[^\[\]]{0,80}\][a-zA-Z]*|\.\s?\.\s?\.|…+")
 _NEGATION = {"not", "no", "never", "t", "nor", "cannot", "hardly", "不", "没", "未", "无", "非"}
 _SAYS = (
@@ -31,6 +32,8 @@ _SAID_BEFORE = re.compile(
 _SAID_AFTER = re.compile(
     rf"[ ,，]*(?:(?:[\w.]+ ){{0,3}}(?:said|says|wrote|writes|told|added)\b|[{_CJK}]{{0,6}}(?:说|表示)|と(?:述|語|言))"
 )
+_LONGEST_TERM = 3.3  # three words, or eight Chinese characters
+# The words that a Title in Capitals leaves small.
 _MINOR = {"a", "an", "the", "of", "and", "or", "in", "on", "to", "for", "at", "by", "with", "from", "is", "as", "s"}
 _MINOR |= {"v", "vs", "de", "la", "von", "t"}
 _ENGLISH = {"the", "of", "and", "have", "has", "is", "are", "were", "that", "with", "we", "our", "this", "it"}
@@ -51,7 +54,7 @@ def quoted_spans(text: str) -> list[tuple[int, int]]:
         before, after = text[max(mark.start() - 1, 0) : mark.start()], text[position : position + 1]
         if opener not in _CLOSERS or opener in unclosed or not after:
             continue
-        inside_word = before.isalnum() and before < "\u2e80"
+        inside_word = before.isalnum() and not is_unspaced(before)
         if opener in "\"'‘‚" and (inside_word or (opener != '"' and _ELISION.match(text, position))):
             continue  # inches, an apostrophe, the '90s
         if closer := _CLOSERS[opener].search(text, position):
@@ -68,11 +71,10 @@ def quotations(statement: Inline, is_block_quote: bool) -> Iterator[Quotation]:
     """What must stand in a source. A few words that nobody is said to have used are a term, not a quotation."""
     prose, originals = statement.prose, statement.originals
     yield from (Quotation(original) for original in originals)
-    spans = quoted_spans(prose)
     if is_block_quote and not originals:
         yield Quotation(prose)
         return
-    for start, end in spans:
+    for start, end in quoted_spans(prose):
         text = prose[start:end]
         if translated := re.match(rf".?[ .,。，]*{ORIGINAL}", prose[end : end + 6]):
             original = originals[prose.count(ORIGINAL, 0, end + translated.end()) - 1]
@@ -80,12 +82,19 @@ def quotations(statement: Inline, is_block_quote: bool) -> Iterator[Quotation]:
                 yield Quotation(text, fault="is not a translation of its original")
             continue
         said = _SAID_BEFORE.search(prose, max(start - 60, 0), start - 1) or _SAID_AFTER.match(prose, end + 1)
-        tokens = _WORD.findall(text)
-        unspaced = sum(token >= "\u2e80" for token in tokens)
-        length = 0.4 * unspaced + min(len(tokens) - unspaced, len(text.split()) if not unspaced else len(tokens))
-        is_title = all(token[0].isupper() or token.isdigit() or token in _MINOR for token in tokens)
-        if tokens and (said or length > 3.3):
-            yield Quotation(text, is_title and not (said and length > 3 and text.endswith((".", "!"))))
+        tokens, length = _WORD.findall(text), _length(text)
+        if tokens and (said or length > _LONGEST_TERM):
+            is_capitalised = all(token[0].isupper() or token.isdigit() or token in _MINOR for token in tokens)
+            is_sentence = said and length > 3 and text.endswith((".", "!"))
+            yield Quotation(text, is_title=is_capitalised and not is_sentence)
+
+
+def _length(text: str) -> float:
+    """In words. A hyphenated word is one, and a Chinese character is two fifths of one."""
+    tokens = _WORD.findall(text)
+    if unspaced := sum(map(is_unspaced, tokens)):
+        return 0.4 * unspaced + (len(tokens) - unspaced)
+    return min(len(tokens), len(text.split()))
 
 
 def _may_translate(translation: list[str], original: list[str]) -> bool:
@@ -110,7 +119,8 @@ def stands_in(quotation: str, source: str) -> bool:
         return bool(words(quotation))
     fragments = [wording(part) for part in _GAP.split(quotation) if words(part)]
     inserted = sum(len(words(gap)) for gap in _GAP.findall(quotation))
-    if len(fragments) * 2 > (quoted := sum(len(part.split()) for part in fragments)) + 1 or inserted >= quoted:
+    quoted = sum(len(part.split()) for part in fragments)
+    if len(fragments) * 2 > quoted + 1 or inserted >= quoted:
         return False  # more the writer's than the source's
     position = 0
     for number, fragment in enumerate(fragments):

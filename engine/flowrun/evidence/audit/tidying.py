@@ -5,28 +5,39 @@ from collections.abc import Iterator
 
 from flowrun.evidence.audit import inline
 from flowrun.evidence.audit.blocks import Block, lines_of, parse
+from flowrun.evidence.audit.splicing import Splice, spliced
 from flowrun.evidence.audit.statement import CITATION
 
 _MAX_RANGE = 12
+# One source with its passages, such as src_3fa9c1d2.4-6, and then a list of those.
 _ID = (
     r"(?<![A-Za-z0-9/=_])(?i:src)\\?_[0-9a-fA-F]{8,64}(?![0-9A-Za-z_])"
     r"(?:[.:#]\d{1,6}(?:[-–]\.?\d{1,6})?(?:, ?\.\d{1,6})*)?"
 )
 _IDS = rf"{_ID}(?:(?:[ ,;，；、&]|and ){{0,6}}(?:{_ID}|(?<=[,，])\d{{1,3}}(?=[,\]])|(?<=, )\d{{1,3}}(?=[,\]])))*+"
+_ID_PART = re.compile(
+    r"src\\?_(?P<hash>[0-9a-f]{8,64})(?![0-9a-z])(?=(?P<has_passage>[.:#]\d)?)"
+    r"|(?P<first>\d+)(?:[-–]\.?(?P<last>\d+))?"
+)
 _PREFIX = r"(?:(?i:sources?|see|cf\.|refs?|cite|passages?|来源|参见)[:： ]{1,2})?"
+# Ids in any kind of bracket, or one in none.
 _GROUP = re.compile(
     rf"(?:(?<!\\)\[\[?\^?|(?:\\\[|[(（【［〔<{{]"
     rf"|`\[?)(?![^_]{{0,16}}\\_)) ?{_PREFIX}(?P<bracketed>{_IDS})(?:†[^】]{{0,30}})? ?"
     rf"(?:\]?`|\\?\](?:\](?=\W|$))?(?:\((?:#[\w.-]*|src_[\w.]*)?\))?|[)）】］〕>}}])|(?P<bare>(?!src\\){_ID})"
 )
+# Adjacent citations; the same inside a second pair of brackets; and the same with the punctuation around them.
 _RUN = rf"(?:{CITATION.pattern})(?:[ ,;，、]{{0,3}}(?:{CITATION.pattern}))*+"
 _WRAPPED_RUN = re.compile(rf"[(（] ?{_PREFIX}(?P<a>{_RUN}) ?[)）]|<sup>(?P<b>{_RUN})</sup>|\[(?P<c>{_RUN})\](?!\()")
 _PLACED_RUN = re.compile(
     rf"(?P<stop>(?<![.!?。！？\\])[.!?。！？]{{1,3}})?(?P<marks>[*_]{{0,3}})"
     rf" {{0,3}}(?P<run>{_RUN})(?P<again>[.。](?!\w))?"
 )
+_NOTATION = re.compile(r"(?i:src)\\?_|[【［(（] ?(?:=|original)|\[ ?(?i:original|原文)")
 _ABBREVIATED = re.compile(r"(?:\b(?:al|etc|Inc|Ltd|Co|vs)|\.[A-Za-z]|\.)$")
+
 _WRAPPER = re.compile(r"\s*(`{3,}|~{3,})(?:markdown|md)?[ \t]*\n(.*)\n[ \t]*\1\s*", re.S | re.I)
+# The title of a reference list, a line that looks like one of its entries, and `[name]: address`.
 _REFERENCES = re.compile(
     r"[\W\d]*(?:(?:references?|sources?|bibliography|citations|works cited|footnotes|quellen|références|referencias"
     r"|fuentes)(?: (?:list|cited|used|consulted))?|[一二三四五六七八九十、]*(?:主要)?(?:参考(?:文献|资料|来源"
@@ -34,17 +45,18 @@ _REFERENCES = re.compile(
     re.I,
 )
 _ENTRY = re.compile(rf"[\s>*-]*(?:\[\^?\w{{1,30}}\]|\[?{_ID})|.*(?:https?://|\(\d{{4}}\))")
-_NUMBERED = re.compile(r"[\s*-]*(?:\[(\^?[\w-]{1,30})\]:?|(\d{1,3})[.)]) ")
 _DEFINITION = re.compile(
-    r" {0,3}\[([^\[\]]{1,100})\]: *(?:<?(\S*[/:.#]\S*?)>?(?: +[\"'(].*[\"')])?\s*$|(?<=\]: )(?=\S))"
+    r" {0,3}\[(?P<name>[^\[\]]{1,100})\]: *(?:<?(?P<address>\S*[/:.#]\S*?)>?(?: +[\"'(].*[\"')])?\s*$|(?<=\]: )(?=\S))"
 )
+_NUMBERED = re.compile(r"[\s*-]*(?:\[(?P<name>\^?[\w-]{1,30})\]:?|(?P<number>\d{1,3})[.)]) ")
 
 
 def tidy(markdown: str) -> str:
     """Citations as `[id][id]` before the closing punctuation; no reference list, link definitions or outer fence."""
     markdown = re.sub(r"\r\n?", "\n", markdown.removeprefix("\ufeff"))
     for _ in range(8):  # one step can uncover work for another, as when a fence hides a reference list
-        before, markdown = markdown, _respell(_without_references(_unwrapped(markdown)))
+        before, markdown = markdown, _without_references(_unwrapped(markdown))
+        markdown = spliced(markdown, _respellings(markdown))
         if markdown == before:
             break
     return markdown
@@ -69,9 +81,9 @@ def _without_references(markdown: str) -> str:
     for line in (lines[number] for number in sorted(dropped)):
         definition, numbered = _DEFINITION.match(line), _NUMBERED.match(line)
         if numbered and (ids := re.findall(_ID, line)):
-            meanings[(numbered[1] or numbered[2]).lower()] = "".join(f"[{found}]" for found in ids)
-        elif definition and definition[2] and not CITATION.match(line.strip()):
-            meanings[definition[1].lower()] = f"({definition[2]})"
+            meanings[(numbered["name"] or numbered["number"]).lower()] = inline.bracketed(ids)
+        elif definition and definition["address"] and not CITATION.match(line.strip()):
+            meanings[definition["name"].lower()] = f"({definition['address']})"
 
     def resolved(use: re.Match[str]) -> str:
         meaning = meanings.get(use[1].lower(), "")
@@ -84,7 +96,7 @@ def _without_references(markdown: str) -> str:
         for number, line in enumerate(lines)
         if number not in dropped
     ]
-    return "".join(kept).rstrip() + "\n" * markdown.endswith("\n")
+    return "".join(kept).rstrip() + ("\n" if markdown.endswith("\n") else "")
 
 
 def _reference_lines(block: Block, markdown: str, lines: list[str]) -> Iterator[int]:
@@ -92,53 +104,46 @@ def _reference_lines(block: Block, markdown: str, lines: list[str]) -> Iterator[
         return
     title = markdown[block.start : block.end].partition("\n")[0]
     if len(title) < 40 and _REFERENCES.fullmatch(title):
-        below = list(block.section()) if block.level else [b for b in (block.next,) if b and len(block.lines) == 1]
-        span = range(block.lines.start, (below[-1] if below else block).lines.stop)
+        span = range(block.lines.start, _last_under(block).lines.stop)
         entries = [line for line in lines[span.start + 1 : span.stop] if re.search(r"\w", line)]
         # "Sources" may also head a section of findings about sources.
         is_certain = block.level and not re.search("(?i)source|来源|引用|fuentes|quellen", title)
         if is_certain or 2 * sum(bool(_ENTRY.match(line)) for line in entries) > len(entries):
             yield from span
-            yield from block.previous.lines if block.previous and block.previous.kind == "rule" else ()
+            if block.previous and block.previous.kind == "rule":
+                yield from block.previous.lines
     if block.kind == "paragraph":
         for number in block.lines:
             definition = _DEFINITION.match(lines[number])
-            if definition and (definition[2] or definition[1].startswith("^")):
+            if definition and (definition["address"] or definition["name"].startswith("^")):
                 yield number
 
 
-def _respell(markdown: str) -> str:
-    parts, position = list[str](), 0
+def _last_under(title: Block) -> Block:
+    """A heading has its section. A paragraph of one line, such as **Sources:**, has the block after it."""
+    if title.kind == "heading":
+        return [title, *title.section()][-1]
+    return title.next if title.next and len(title.lines) == 1 else title
+
+
+def _respellings(markdown: str) -> Iterator[Splice]:
     for block in parse(markdown).walk():
         text = markdown[block.start : block.end]
-        if block.kind in ("paragraph", "heading", "cell") and re.search(
-            r"(?i:src)\\?_|[【［(（] ?(?:=|original)|\[ ?(?i:original|原文)", text
-        ):
-            parts += (markdown[position : block.start], _respell_inline(text))
-            position = block.end
-    return "".join([*parts, markdown[position:]])
+        if block.kind in ("paragraph", "heading", "cell") and _NOTATION.search(text):
+            kept = filter(_is_literal, inline.pieces(text))
+            yield block.start, block.end, inline.change_between(text, kept, _respell_prose)
 
 
-def _respell_inline(text: str) -> str:
-    parts, position = list[str](), 0
-    for piece in inline.pieces(text):
-        if (
-            piece.lastgroup in ("code", "autolink", "target")
-            and not _GROUP.fullmatch(piece[0])
-            and piece[0][:6] != "](src_"
-            and piece[0][:3] != "](#"
-        ):
-            parts += (_respell_prose(text[position : piece.start()]), piece[0])
-            position = piece.end()
-    return "".join([*parts, _respell_prose(text[position:])])
+def _is_literal(piece: re.Match[str]) -> bool:
+    """Code or a link's address, unless that is only how a citation is dressed: `[id]`, [id](#), [id](id)."""
+    is_citation = _GROUP.fullmatch(piece[0]) or piece[0].startswith(("](src_", "](#"))
+    return piece.lastgroup in ("code", "autolink", "target") and not is_citation
 
 
 def _respell_prose(text: str) -> str:
     text = re.sub(r"[【［] ?(=[^【】［］\[\]]{1,200})[】］]", r"[\1]", text)
     text = re.sub(r"[\[【［] ?(?i:original|原文) ?[:：] ?([^【】［］\[\]]{1,2000})[\]】］]", r"[original: \1]", text)
-    text = _GROUP.sub(
-        lambda group: "".join(f"[{found}]" for found in _expanded(group["bracketed"] or group["bare"])), text
-    )
+    text = _GROUP.sub(lambda group: inline.bracketed(_expanded(group["bracketed"] or group["bare"])), text)
     text = _WRAPPED_RUN.sub(lambda wrapped: wrapped["a"] or wrapped["b"] or wrapped["c"], text)
     return _PLACED_RUN.sub(_placed, text)
 
@@ -146,20 +151,23 @@ def _respell_prose(text: str) -> str:
 def _expanded(ids: str) -> Iterator[str]:
     """A source's id with no passage stays as it is: the audit will look for the passage."""
     source = ""
-    for found in re.finditer(r"src\\?_([0-9a-f]{8,64})(?![0-9a-z])(?=([.:#]\d)?)|(\d+)(?:[-–]\.?(\d+))?", ids.lower()):
-        if found[1]:
-            source = f"src_{found[1]}"
-            yield from () if found[2] else (source,)
+    for found in _ID_PART.finditer(ids.lower()):
+        if found["hash"]:
+            source = f"src_{found['hash']}"
+            if not found["has_passage"]:
+                yield source
         else:
-            first, last = int(found[3]), int(found[4] or found[3])
+            first, last = int(found["first"]), int(found["last"] or found["first"])
             numbers = range(first, last + 1) if 0 <= last - first < _MAX_RANGE else (first, last)
             yield from (f"{source}.{number}" for number in numbers)
 
 
 def _placed(found: re.Match[str]) -> str:
-    run = "".join(f"[{passage}]" for passage in dict.fromkeys(CITATION.findall(found["run"])))
+    """A run of citations, moved before the full stop that it follows."""
+    run = inline.bracketed(dict.fromkeys(CITATION.findall(found["run"])))
     stop, marks, again = found["stop"] or "", found["marks"], found["again"] or ""
     before = found.string[max(found.start() - 6, 0) : found.start()]
     if stop and before.strip() and not _ABBREVIATED.search(before + stop[:-1]):
-        return f"{' ' * (before[-1] < chr(0x2E80) and before[-1] not in '] ')}{run}{stop}{marks}"
+        space = "" if inline.is_unspaced(before[-1]) or before[-1] in "] " else " "
+        return space + run + stop + marks
     return found.string[found.start() : found.start("run")] + run + again
