@@ -141,13 +141,20 @@ async def test_anthropic_agent_with_thinking_and_caching(claude):
         conforms(body, MessageCreateParamsStreaming)
         assert (body["thinking"], body["output_config"]["effort"]) == ({"type": "adaptive"}, "high")
         assert "cache_control" in body["system"][0]
-        assert "cache_control" in body["messages"][0]["content"][0]
+        assert ("cache_control" in body["messages"][0]["content"][0]) == ("tools" in body)
         assert json.dumps(body).count("cache_control") <= 4
     assert bodies[1]["messages"][1]["content"] == [THINKING, text("Looking."), tool_use("fetch_url", url="u")]
     assert "cache_control" in bodies[1]["messages"][2]["content"][-1]
     assert {block["type"] for message in bodies[2]["messages"] for block in message["content"]} == {"text"}
     sent = bodies[0]["output_config"]["format"]["schema"]
     assert transform_schema(sent)["properties"] == sent["properties"]
+
+
+async def test_anthropic_is_not_paid_to_cache_evidence_behind_a_schema(claude):
+    model, bodies = claude(streamed(text('{"claims": []}')))
+    for schema in (CLAIMS, None):
+        await model.ask("Q", passages(2), schema=schema)
+    assert ["cache_control" in json.dumps(body["messages"]) for body in bodies] == [False, True]
 
 
 async def test_anthropic_thinking_falls_back_to_a_budget_and_then_to_none(claude):

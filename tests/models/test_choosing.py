@@ -6,6 +6,7 @@ import pytest
 from flowrun.errors import UsageError
 from flowrun.models import Choice, Message, Models, Request
 from flowrun.settings import Settings
+from support.flows import flowrun, write_flow
 from support.model import fault, scripted
 from support.server import Answer
 
@@ -131,6 +132,41 @@ async def test_base_urls_as_people_type_them(serve, given, served):
     assert (await models.complete(models.choose(), HELLO)).text == "Hi."
     assert server.asked[-1].query == ({"api-version": "1"} if "?" in given else {})
     await models.aclose()
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "proxies",
+    [
+        {"HTTP_PROXY": "http://{}", "ALL_PROXY": "socks5://{}"},
+        {"HTTP_PROXY": "{}", "NO_PROXY": "localhost,[::1],fd00::/8"},
+        {"ALL_PROXY": "http://{}"},
+    ],
+)
+async def test_proxies_as_people_set_them(rig, monkeypatch, proxies):
+    model = rig("Hi.", base_url="http://model.example/v1")
+    for name, value in proxies.items():
+        monkeypatch.setenv(name, value.format(model.server.host))
+    assert (await model.ask()).text == "Hi."
+    assert model.calls[0].asked.headers["Host"] == "model.example"
+
+
+@pytest.mark.anyio
+async def test_a_proxy_that_cannot_be_used_is_named_and_a_local_server_needs_none(rig, monkeypatch):
+    remote, local = rig("Hi.", base_url="http://model.example/v1"), rig("Hi.")
+    monkeypatch.setenv("ALL_PROXY", f"socks://user:hidden@{remote.server.host}")
+    with pytest.raises(UsageError, match="set HTTP_PROXY to an http:// address") as raised:
+        await remote.check()
+    assert "hidden" not in str(raised.value)
+    assert (await local.ask()).text == "Hi."
+
+
+def test_certificates_that_cannot_be_read_are_named(serve, tmp_path):
+    server = serve(scripted(lambda call: "Hi."))
+    flow = write_flow(tmp_path, [{"id": "ask", "type": "llm_call", "prompt": "Hello"}])
+    settings = {"FLOWRUN_BASE_URL": f"https://{server.host}/v1", "SSL_CERT_FILE": str(tmp_path / "gone.pem")}
+    run = flowrun(flow, "--model", "m", env=settings)
+    assert (run.returncode, "SSL_CERT_FILE" in run.stderr, "Traceback" in run.stderr) == (2, True, False)
 
 
 @pytest.mark.anyio

@@ -162,6 +162,31 @@ async def test_too_many_ids_to_list_are_checked_by_code(rig):
     assert "enum" not in json.dumps(model.calls[0].schema)
 
 
+@pytest.mark.parametrize(
+    ("schema", "citing"),
+    [
+        (
+            obj(cite=CITATION, parts=array({"$ref": "#"})),
+            lambda id: {"cite": ONE, "parts": [{"cite": id, "parts": []}]},
+        ),
+        (obj(cite={"allOf": [CITATION, {"minLength": 1}]}), lambda id: {"cite": id}),
+        (obj(pair={"type": "array", "prefixItems": [CITATION]}), lambda id: {"pair": [id]}),
+    ],
+)
+async def test_an_id_is_checked_wherever_the_schema_asks_for_one(rig, schema, citing):
+    model = rig(citing("src_00000000.9"), citing(TWO))
+    assert (await model.ask("Q", passages(2), schema=schema)).data == citing(TWO)
+
+
+async def test_json_that_could_not_be_stored_is_mended_or_asked_for_again(rig):
+    half = {"tool_calls": [{"index": 0, "function": {"name": "fetch_url", "arguments": '{"url": "a\\ud83d"}'}}]}
+    reply = await rig(events({"choices": [{"delta": half}]}, "[DONE]")).ask(tools=TOOLS)
+    assert reply.tool_calls[0].arguments == {"url": "a?"}
+
+    model = rig('{"a": 1e999}', '{"a": ' + "[" * 600 + "]" * 600 + "}", '{"a\\ud83d": "\\ud83d"}')
+    assert (await model.ask(schema={"type": "object"})).data == {"a?": "?"}
+
+
 async def test_a_schema_that_is_too_complex_is_simplified_for_that_call_alone(rig):
     model = rig(lambda call: fault(400, "Schema is too complex") if len(str(call.schema)) > 400 else {"best": ONE})
     for count in (40, 1):
@@ -290,6 +315,11 @@ async def test_json_that_loops_keeps_its_complete_parts(rig):
     assert reply.data == {"verdict": "It holds."}
 
 
+async def test_json_that_runs_on_in_white_space_is_not_paid_for_again(rig):
+    model = rig(cut('{"verdict": "yes"' + " \n" * 500))
+    assert ((await model.ask(schema=VERDICT)).data, len(model.calls)) == ({"verdict": "yes"}, 1)
+
+
 @pytest.mark.parametrize(
     ("written", "kept"),
     [
@@ -299,6 +329,7 @@ async def test_json_that_loops_keeps_its_complete_parts(rig):
         ('He said "no." Then', 'He said "no."'),
         ("河水上涨。桥被淹", "河水上涨。"),
         ("It is so.\n\n## Next\n\nThe", "It is so."),
+        ("It is so.\n\n## Next\n\n### First\n\nThe", "It is so."),
         ("Steps.\n\n1. Mix it\n2. Bake", "Steps.\n\n1. Mix it"),
         ("| a | b |\n|---|---|\n| 1 | 2 |\n| 3 |", "| a | b |\n|---|---|\n| 1 | 2 |"),
         ("It is so.\n\n```mermaid\nA. B\n\nC", "It is so."),

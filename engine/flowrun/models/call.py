@@ -108,7 +108,8 @@ class Call:
             reply = Reader(shape, completion, last_resort=True).read()
             warnings = (CUT_SHORT if cut else FAULTY_PARTS, *reply.warnings)
             self.salvage = replace(reply, finish_reason=completion.finish, warnings=warnings)
-            if cut and (_loops(said) or _repeats(json_start(said)) or said.endswith(" " * 50)):
+            pads = len(completion.text) - len(completion.text.rstrip()) >= 50
+            if cut and (pads or _loops(said) or _repeats(json_start(said))):
                 return self.salvage  # more room would only be filled the same way
         if not said:
             return self.request if cut else self._follow_up("", "Your last reply was empty. Please reply now.")

@@ -58,7 +58,7 @@ _WINDOW = _words(
 def classify(status: int, body: str, headers: Mapping[str, str]) -> Fault:
     """Read an error, whether it came with an error status or inside a 200."""
     error = _error(body)
-    message = " ".join(str(error.get("message") or re.sub(r"<[^>]*>", " ", body)).split())[:400]
+    message = " ".join(str(error.get("message") or re.sub(r"<[^<>]*>", " ", body)).split())[:400]
     if status < 300 and isinstance(error.get("code"), int):
         status = error["code"]
     return Fault(_kind(status, body, headers), message, status, _wait(headers, body), body)

@@ -10,9 +10,11 @@ from ssl import SSLContext
 from time import monotonic
 from typing import Any
 from urllib.parse import quote, quote_plus, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from flowrun.errors import UsageError
 from flowrun.models.apis import APIS
 from flowrun.models.faults import Fault, Kind, classify
 from flowrun.models.providers import Endpoint
@@ -116,17 +118,7 @@ class Link:
     @asynccontextmanager
     async def _client(self) -> AsyncIterator[httpx.AsyncClient]:
         """A client for each request in flight: one shared pool slows to a crawl at a hundred connections."""
-        endpoint = self.endpoint
-        if self._idle:
-            client = self._idle.pop()
-        else:
-            client = httpx.AsyncClient(
-                auth=endpoint.login,
-                verify=_certificates() if endpoint.url.startswith("https:") else False,
-                trust_env=not endpoint.loopback,
-                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-                headers={"User-Agent": "flowrun", "Content-Type": "application/json"},
-            )
+        client = self._idle.pop() if self._idle else _new_client(self.endpoint)
         try:
             yield client
         finally:
@@ -167,6 +159,29 @@ class Link:
             raise Fault(Kind.PASSING, "the reply is not JSON") from None
 
 
+def _new_client(endpoint: Endpoint) -> httpx.AsyncClient:
+    # Left to itself, httpx sets up every proxy in the environment, and raises for one that it would never use.
+    address, proxies = urlsplit(endpoint.url), getproxies()
+    proxy = proxies.get(address.scheme) or proxies.get("all")
+    if endpoint.loopback or not proxy or proxy_bypass(address.netloc):
+        proxy = None
+    elif "://" not in proxy:
+        proxy = f"http://{proxy}"
+    try:
+        return httpx.AsyncClient(
+            auth=endpoint.login,
+            verify=_certificates() if address.scheme == "https" else False,
+            proxy=proxy,
+            trust_env=False,
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+            headers={"User-Agent": "flowrun", "Content-Type": "application/json"},
+        )
+    except (ImportError, ValueError, httpx.InvalidURL):
+        raise UsageError(
+            f"the proxy for {endpoint.url} cannot be used; set {address.scheme.upper()}_PROXY to an http:// address"
+        ) from None
+
+
 async def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
     size = 0
     async for chunk in response.aiter_bytes():
@@ -181,4 +196,7 @@ async def _read(response: httpx.Response) -> bytes:
 
 @cache
 def _certificates() -> SSLContext:
-    return httpx.create_ssl_context()
+    try:
+        return httpx.create_ssl_context()
+    except OSError:
+        raise UsageError("the certificates that SSL_CERT_FILE or SSL_CERT_DIR names cannot be read") from None

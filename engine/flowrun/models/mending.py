@@ -5,6 +5,8 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import from_json
+
 from flowrun.flow.schemas import violations
 from flowrun.models.apis.base import Json
 from flowrun.models.request import PASSAGE_FORMAT
@@ -85,8 +87,6 @@ class Mender:
             if _bare(value) not in self.ids:
                 self.unknown_ids.append(value)
             return _bare(value)
-        # Half of an escaped surrogate pair could be neither stored nor printed.
-        value = value.encode(errors="replace").decode()
         if "</" in value:
             value = without_thoughts(value)
         if "enum" in schema and value not in schema["enum"]:
@@ -128,6 +128,6 @@ def _bare(id: Any) -> str:
 def _unquoted(value: str) -> Any:
     """A number, a boolean or a list that came as a string."""
     try:
-        return json.loads(value, parse_constant=str)
-    except (ValueError, RecursionError):
+        return from_json(value, allow_inf_nan=False)
+    except ValueError:
         return value

@@ -9,7 +9,7 @@ from flowrun.flow.schemas import violations
 from flowrun.models.apis.base import Completion, RawCall
 from flowrun.models.mending import Mender, completed, has_content
 from flowrun.models.request import Reply, ToolCall
-from flowrun.models.schemas import types
+from flowrun.models.schemas import citing_only, types
 from flowrun.models.shape import ANSWER_TOOL, STEP, VALUE, Shape
 from flowrun.models.text import compact, json_start, json_values, visible
 
@@ -85,7 +85,8 @@ class Reader:
             value = value[VALUE]
         mender = Mender(frozenset(self.shape.ids), self.last_resort)
         data = mender.mend(completed(value, schema) if self.completion.cut else value, schema)
-        problems = violations(data, original)
+        # The mender names an unknown id best, but it does not follow recursion, allOf or prefixItems.
+        problems = violations(data, original if mender.unknown_ids else citing_only(original, self.shape.ids))
         problems += [f"{id[:80]!r} is not the id of a passage that you were shown" for id in mender.unknown_ids]
         if problems:
             raise Unusable("; ".join(list(dict.fromkeys(problems))[:5]))

@@ -37,7 +37,7 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Message:
-    """One turn. Its material is shown before its text, so that calls that share evidence share a prefix."""
+    """One turn. Its material is shown before its text."""
 
     role: Literal["user", "assistant", "tool"]
     text: str = ""

@@ -72,6 +72,17 @@ def citations(schema: Json) -> int:
     return (schema.get("format") == PASSAGE_FORMAT) + sum(map(citations, parts))
 
 
+def citing_only(schema: Any, ids: Sequence[str]) -> Any:
+    """`schema`, with each citation held to these ids wherever it stands."""
+    if isinstance(schema, list):
+        return [citing_only(part, ids) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("format") == PASSAGE_FORMAT:
+        return {"enum": [*ids, None], **schema}
+    return {key: citing_only(part, ids) for key, part in schema.items()}
+
+
 def without_citations(schema: Json) -> Json | None:
     """The part of a schema that can be met when there is no passage to cite; None if none can."""
     if not citations(schema):

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import from_json
+
 _TAG = r"(?:think|thinking|thought)"
 # A text may also speak of such tags, as in "between <think> and </think>", and must not lose words for it.
 _THOUGHT = re.compile(rf"(?:^<{_TAG}>|(?<!`)<{_TAG}>(?! )).*?</{_TAG}>\s*", re.DOTALL | re.MULTILINE)
@@ -21,7 +23,7 @@ _SENTENCE_END = re.compile(
     r"|(?<=[^\s:：,])(?=[ \t]*\r?\n(?:\r?\n|[-*|] |\d+\. |#|```))|(?<=\|)(?=\r?\n)",  # a whole block, item or row
     re.MULTILINE,
 )
-_TRAILING_HEADINGS = re.compile(r"(?:(?:^|\n+)#{1,6} [^\n]*)+\Z")
+_HEADING_OR_BLANK = re.compile(r"#{1,6} |\s*$")
 
 
 def without_thoughts(text: str) -> str:
@@ -55,7 +57,7 @@ def json_values(text: str) -> Iterator[Any]:
     decoder = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
     for whole in (text, visible(text)):
         try:
-            value = decoder.decode(whole)
+            value = _storable(decoder.decode(whole))
         except (ValueError, RecursionError):
             continue
         yield value
@@ -67,6 +69,7 @@ def json_values(text: str) -> Iterator[Any]:
             return
         try:
             value, start = decoder.raw_decode(text, found.start())
+            value = _storable(value)
         except json.JSONDecodeError as error:
             if text[error.pos :][:1] in ("}", "]") and (head := text[: error.pos].rstrip()).endswith(","):
                 text = head[:-1] + text[error.pos :]  # a trailing comma
@@ -80,10 +83,13 @@ def json_values(text: str) -> Iterator[Any]:
             yield value
 
 
+def _storable(value: Any) -> Any:
+    """Without half of a surrogate pair, which cannot be encoded. Refuses infinity, and over 200 levels."""
+    return from_json(compact(value).encode(errors="replace"), allow_inf_nan=False)
+
+
 def json_start(text: str) -> Any:
     """What is complete of JSON that was cut off; a string that was being written keeps its whole sentences."""
-    from pydantic_core import from_json
-
     text = visible(text)
     data = text[found.start() :].encode(errors="replace") if (found := re.search(r"[{\[]", text)) else b""
     data = data.rstrip(b"0123456789")  # a number may have lost digits
@@ -110,7 +116,10 @@ def whole_sentences(text: str) -> str:
     fences = list(_FENCE_LINE.finditer(text))
     if len(fences) % 2:
         text = text[: fences[-1].start()]
-    return _TRAILING_HEADINGS.sub("", without_repeats(up_to_last_stop(text)).rstrip()).rstrip()
+    lines = without_repeats(up_to_last_stop(text)).split("\n")
+    while lines and _HEADING_OR_BLANK.match(lines[-1]):
+        lines.pop()
+    return "\n".join(lines).rstrip()
 
 
 def beyond(written: str, more: str) -> str:

@@ -99,9 +99,9 @@ def _messages(prompt: Prompt, cached: Json) -> list[Json]:
             messages[-1]["content"] += _blocks(turn)
         elif blocks := _blocks(turn):
             messages.append({"role": role, "content": blocks})
-    # Writing to the cache costs extra, so only what is likely to be sent again is marked:
-    # the evidence that sibling calls share, and a conversation that tools will prolong.
-    if prompt.turns[0].material:
+    # Writing to the cache costs extra, so only what is likely to be read again is marked. Another schema misses
+    # the cache, and schemas list the passages shown, so outside an agent's turns a call with one marks no material.
+    if prompt.turns[0].material and (prompt.form.tools or not prompt.form.schema):
         messages[0]["content"][0] |= cached
     if prompt.form.tools and messages:
         messages[-1]["content"][-1] |= cached
