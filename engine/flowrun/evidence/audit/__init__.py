@@ -2,7 +2,11 @@
 
 tidying      a model's spellings -> `[src_….n]`
 cutting      Markdown -> statements, on `blocks`, `inline` and `diagrams`
-checker      a statement -> its verdict, on `assertions`, `figures`, `quotations`, `formulas` and `support`
+checker      a statement -> its verdict
+  figures, numerals, dates       read the figures of any text
+  assertions, names, opinions    say which of a statement's figures need a source
+  sources, support               what the stored passages give
+  matching, quotations, formulas compare the two
 mending      the search for the passage that it should have cited
 editing      statements replaced or left out
 presenting   the reader's form

@@ -11,17 +11,19 @@ from flowrun.errors import UsageError, suggest
 from flowrun.evidence.audit import formulas, inline
 from flowrun.evidence.audit.assertions import asserted
 from flowrun.evidence.audit.figures import Figure, figures, normalise
+from flowrun.evidence.audit.matching import stands
 from flowrun.evidence.audit.mending import Finder, shares_subject
 from flowrun.evidence.audit.quotations import Quotation, quotations, stands_in, wording
 from flowrun.evidence.audit.sources import Sources
 from flowrun.evidence.audit.statement import Statement
-from flowrun.evidence.audit.support import Support, implied, stands, stated
+from flowrun.evidence.audit.support import Support, implied, stated
 from flowrun.evidence.source import Passage
 
 Computed = Mapping[str, float | None]
 
 _NOTHING: Computed = MappingProxyType({})
 _ID = re.compile(r"src_(?:[0-9a-f]{8,64}|(?=[a-z]{0,9}\d)[0-9a-z]{4,64})(?:\.\d+)?", re.I)
+# A DOI, an arXiv number or an e-mail address.
 _IDENTIFIER = re.compile(
     r"\b10\.\d{4,9}/[^\s,;]*\w|(?<=arXiv:) ?\d{4}\.\d{4,5}|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w", re.A
 )
@@ -72,6 +74,7 @@ class Checker:
         claims = self._claims(statement)
         cited = self._rests_on(statement, claims)
         free = self._policy.figures == "free" and not statement.citations
+        # Each check gives a problem, or "" for none, for each thing that it looked at.
         outcomes = {
             "citations": list(self._check_citations(statement, cited)),
             "links": list(self._check_links(statement)),
@@ -104,31 +107,16 @@ class Checker:
         return Finder(self._sources)
 
     def _claims(self, statement: Statement) -> _Claims:
-        text, derived = normalise(statement.inline.prose), list[tuple[str, Figure | None]]()
+        text = normalise(statement.inline.prose)
         found = list(asserted(statement, self._sources.mentions))
-        after = 0
-        for formula in statement.inline.formulas:
-            at = text.find(inline.FORMULA, after)
-            # The figure may have its noun or period between it and the formula: "30 more in 2023 [= …]".
-            near = [f for f in figures(text[after:at]) if f.amounts and f.form != "loose" and at - after - f.end < 60]
-            starts = {after + figure.start for figure in near}
-            claimed = sorted((f for f in found if f.start in starts), key=lambda figure: figure.form != "year")
-            result = (claimed or near)[-1] if near else None
-            found = [figure for figure in found if figure is not result]
-            derived.append((formula, result))
-            after = at + 1
-        identifiers = [identifier.span() for identifier in _IDENTIFIER.finditer(text)]
+        derived = list(zip(statement.inline.formulas, _results(text, found), strict=False))
+        results = [result for _, result in derived]
+        identifiers = [range(*identifier.span()) for identifier in _IDENTIFIER.finditer(text)]
+        found = [each for each in found if each not in results and not any(each.start in at for at in identifiers)]
+        quoted = () if statement.kind == "code" else quotations(statement.inline, statement.kind == "quote")
         return _Claims(
-            [
-                figure
-                for figure in found
-                if not stands(figure, self._requested) and not any(a <= figure.start < b for a, b in identifiers)
-            ],
-            [
-                quotation
-                for quotation in quotations(statement.inline, statement.kind == "quote")
-                if statement.kind != "code" and not stands_in(quotation.words, self._request)
-            ],
+            [figure for figure in found if not stands(figure, self._requested)],
+            [quotation for quotation in quoted if not stands_in(quotation.words, self._request)],
             derived,
         )
 
@@ -148,7 +136,6 @@ class Checker:
         return cited
 
     def _check_citations(self, statement: Statement, cited: list[Support]) -> Iterator[str]:
-        """Like the other checks, this yields "" for each thing that passes."""
         yield from ("" for _ in cited)
         for citation in statement.citations:
             yield "" if citation in self._sources else f"[{citation}] is not a stored passage"
@@ -199,6 +186,19 @@ class Checker:
             yield problem and f"the formula [= {_brief(formula)}] {problem}"
 
 
+def _results(prose: str, claimed: list[Figure]) -> Iterator[Figure | None]:
+    """The figure that each formula follows. Its noun or period may stand between: "30 more in 2023 [= …]"."""
+    offset = 0
+    for before in prose.split(inline.FORMULA):
+        near = [
+            each for each in figures(before) if each.amounts and each.form != "loose" and len(before) - each.end < 60
+        ]
+        starts = {offset + each.start for each in near}
+        years_first = sorted((each for each in claimed if each.start in starts), key=lambda each: each.form != "year")
+        yield (years_first or near)[-1] if near else None
+        offset += len(before) + 1
+
+
 def _check_figure(figure: Figure, cited: list[Support]) -> str:
     shown = f"the {'date' if figure.dates else 'figure'} {_brief(figure.text)}"
     if not cited:
@@ -209,9 +209,9 @@ def _check_figure(figure: Figure, cited: list[Support]) -> str:
     if stands(figure, [*given, *implied(cited)]):  # a day in one passage, and its year in another
         return ""
     rounded = Figure(0, 0, "", figure.amounts, bound="about")
-    if figure.form != "year" and not figure.bound and figure.amounts:
-        for exact in (found for found in given if stands(rounded, [found])):
-            return f'{shown} is {exact.text} in the cited passage: give that, or say "about"'
+    may_be_rounded = figure.form != "year" and not figure.bound and figure.amounts
+    if may_be_rounded and (exact := next((found for found in given if stands(rounded, [found])), None)):
+        return f'{shown} is {exact.text} in the cited passage: give that, or say "about"'
     return f"{shown} is not in the cited passages"
 
 

@@ -14,6 +14,8 @@ class Date(NamedTuple):
     day: int
 
 
+Dated = tuple[int, int, tuple[Date, ...]]  # a date's start and end, and the ways to read it
+
 MONTHS = {
     name: int(number)
     for name, number in table(
@@ -53,8 +55,8 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 _RELATIVE = re.compile(either([*_YEARS_AWAY, *_MONTHS_AWAY, *_DAYS_AWAY, *_WEEKDAYS]))
 
 
-def dates(text: str, lowered: str) -> Iterator[tuple[int, int, tuple[Date, ...]]]:
-    """The start and end of each date, and the ways to read it. A range of days is two dates in one place."""
+def dates(text: str, lowered: str) -> Iterator[Dated]:
+    """A range of days is two dates in one place."""
     for month in _MONTH.finditer(lowered):
         yield from _named(month, text[month.start()].isupper())
     for found in _NUMERIC.finditer(lowered):
@@ -71,7 +73,7 @@ def dates(text: str, lowered: str) -> Iterator[tuple[int, int, tuple[Date, ...]]
             yield *found.span(), (Date(int(found[1]), int(found[2]), 0),)
     if "月" in lowered or "월" in lowered:
         for found in _CJK.finditer(lowered):
-            yield *found.span(), (Date(*(int(from_han(part)[0]) for part in found.groups(""))),)
+            yield *found.span(), (Date(*(int(from_han(part).value) for part in found.groups(""))),)
 
 
 def relative(text: str, yearless: list[Date], written: Date) -> Iterator[Date]:
@@ -90,19 +92,26 @@ def relative(text: str, yearless: list[Date], written: Date) -> Iterator[Date]:
             year, month = divmod(today.year * 12 + today.month - 1 + _MONTHS_AWAY[word], 12)
             yield Date(year, month + 1, 0)
         elif written.day:
-            back = (today.weekday() - _WEEKDAYS.index(word)) % 7 if word in _WEEKDAYS else 0
-            for away in [_DAYS_AWAY[word]] if word in _DAYS_AWAY else [-back, (7 - back) % 7]:
-                day = today + datetime.timedelta(away)
-                yield Date(day.year, day.month, day.day)
+            days = (today + datetime.timedelta(away) for away in _days_away(word, today))
+            yield from (Date(day.year, day.month, day.day) for day in days)
 
 
-def _named(month: re.Match[str], capitalised: bool) -> Iterator[tuple[int, int, tuple[Date, ...]]]:
+def _days_away(word: str, today: datetime.date) -> list[int]:
+    """A weekday may be the last one or the next."""
+    if word in _DAYS_AWAY:
+        return [_DAYS_AWAY[word]]
+    ahead = _WEEKDAYS.index(word) - today.weekday()
+    return [-(-ahead % 7), ahead % 7]
+
+
+def _named(month: re.Match[str], capitalised: bool) -> Iterator[Dated]:
     text, (start, end) = month.string, month.span()
     before, after = _BEFORE.search(text, max(start - 24, 0), start), _DAYS_AFTER.match(text, end)
     if after and before and not _YEAR_AFTER.match(text, after.end()):
         after = None
     days = after or before
-    start, end = (start, after.end()) if after else (before.start() if before else start, end)
+    if days:
+        start, end = min(start, days.start()), max(end, days.end())
     year = _YEAR_AFTER.match(text, end)
     if year or capitalised or (days and len(month[0]) > 3 and month[0] != "march"):  # "may" and "march" are verbs too
         for day in filter(None, days.groups()) if days else ["0"]:

@@ -4,21 +4,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal
 
 from flowrun.evidence.audit import numerals
 from flowrun.evidence.audit.dates import Date, dates
-from flowrun.evidence.audit.numerals import DIGITS, HAN, HAN_SCALE, ORDINALS, SCALES, WORDS, either, table
+from flowrun.evidence.audit.numerals import DIGITS, HAN, HAN_SCALE, ORDINALS, SCALES, WORDS, Amount, either, table
 
-
-class Amount(NamedTuple):
-    value: float  # without its sign: "-5%" and "fell 5%" are the same figure
-    unit: str = ""  # "%", a currency or a measure
-    step: float = 1  # the worth of the last digit shown
-    scale: float = 1  # a million, for "1.2 million"
-
-    def scaled(self, scale: float) -> "Amount":
-        return Amount(self.value * scale, self.unit, self.step * scale, self.scale * scale)
+# A "loose" figure ("half", "a dozen", "in May") asserts nothing, but in a source it can support one that does.
+Form = Literal["digits", "words", "ordinal", "fraction", "date", "year", "decade", "century", "loose"]
 
 
 @dataclass(frozen=True)
@@ -28,9 +21,17 @@ class Figure:
     text: str
     amounts: tuple[Amount, ...] = ()  # each way to read it
     dates: tuple[Date, ...] = ()
-    # Or "words", "ordinal", "fraction", "date", "year", "decade", "century". "loose" ones ("half") assert nothing.
-    form: str = "digits"
+    form: Form = "digits"
     bound: str = ""  # "about", "over" or "under"
+
+    @property
+    def value(self) -> float:
+        """On its likeliest reading. A date has none."""
+        return self.amounts[0].value
+
+    @property
+    def unit(self) -> str:
+        return self.amounts[0].unit
 
     @property
     def is_bare(self) -> bool:
@@ -55,22 +56,37 @@ _LETTER_SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 _PARTS = {"half": 2, "quarter": 4} | {word: value for word, value in ORDINALS.items() if 3 <= value <= 10}
 _LOOSE = {"twice": 2, "double": 2, "doubled": 2, "triple": 3, "tripled": 3, "pair": 2, "couple": 2, "both": 2}
 _LOOSE |= {"decade": 10, "century": 100, "dozen": 12, "hundred": 100, "thousand": 1000, "single": 1} | ORDINALS
-_END = r"(?:(?<![a-z])|(?![a-zà-ÿ]))"
-_NUMBER = re.compile(
-    rf"(?=\d|\.\d)(?:(?P<mixed>(?:{DIGITS} ?[多余]?{HAN_SCALE}+){{1,4}}(?:\d{{1,4}}(?![\d.%]))?)"
-    rf"|(?P<clock>[012]?\d:[0-5]\d)(?::\d\d)?(?!\d)|(?P<digits>{DIGITS}))"
-    rf"|(?<![a-z])(?=[acdefhnopstzb])(?:(?P<fraction>(?:a"
-    rf"|{either(list(numerals.CARDINALS)[1:10])})[- ]{either(_PARTS)}s?\b"
-    rf"(?:(?<=s)|(?<!half)(?= of\b)|(?<=-third)|(?<=-half))|half\b(?! a [mbt]))"
-    rf"|(?P<words>{WORDS})|(?P<fold>{either(numerals.CARDINALS)}(?=fold))|(?P<loose>{either(_LOOSE)}\b))"
-    rf"|(?=[一-鿿〇])(?:(?P<parts>百|{HAN})分之 ?(?P<part>{DIGITS}|{HAN})|(?P<han>(?![点多余]){HAN})|(?P<halved>半))"
-    rf"|(?P<vulgar>[¼-¾⅐-⅞])"
+_END = r"(?:(?<![a-z])|(?![a-zà-ÿ]))"  # of a word, in a script that has spaces
+_FRACTION = (  # "two-thirds" or "a fifth of", but not "a third party"
+    rf"(?:a|{either(list(numerals.CARDINALS)[1:10])})[- ]{either(_PARTS)}s?\b"
+    r"(?:(?<=s)|(?<!half)(?= of\b)|(?<=-third)|(?<=-half))|half\b(?! a [mbt])"
 )
+# Each family of spellings first looks at one character, which makes the search several times faster.
+_NUMBER = re.compile(
+    r"(?=\d|\.\d)(?:"
+    rf"(?P<mixed>(?:{DIGITS} ?[多余]?{HAN_SCALE}+){{1,4}}(?:\d{{1,4}}(?![\d.%]))?)"  # 1亿2000万
+    r"|(?P<clock>[012]?\d:[0-5]\d)(?::\d\d)?(?!\d)"
+    rf"|(?P<digits>{DIGITS})"
+    r")|(?<![a-z])(?=[acdefhnopstzb])(?:"
+    rf"(?P<fraction>{_FRACTION})"
+    rf"|(?P<words>{WORDS})"
+    rf"|(?P<fold>{either(numerals.CARDINALS)}(?=fold))"
+    rf"|(?P<loose>{either(_LOOSE)}\b)"
+    r")|(?=[一-鿿〇])(?:"
+    rf"(?P<parts>百|{HAN})分之 ?(?P<part>{DIGITS}|{HAN})"  # 三分之一, 百分之五
+    rf"|(?P<han>(?![点多余]){HAN})"
+    r"|(?P<halved>半)"
+    r")|(?P<vulgar>[¼-¾⅐-⅞])"
+)
+# What may follow a number, in this order.
 _AFTER = re.compile(
-    rf"(?P<vulgar> ?[¼-¾⅐-⅞])?(?: ?[×x*] ?10\^(?P<power>[-−]?\d\d?)|e(?P<exponent>[-+]?\d\d?)\b)?"
-    rf"(?:[- ]?(?P<scale>{either(SCALES)}){_END}|(?P<letter>[kmbt])(?![a-z\d/]))?(?P<more>\+|[多余]| or more)?"
-    rf"(?:(?P<ordinal>st|nd|rd|th)\b|(?P<decade>(?<=0)(?:['’]?s\b| ?年代))|[- ]?(?:de "
-    rf"|of )?(?P<unit>{either(_UNITS)}){_END})?"
+    r"(?P<vulgar> ?[¼-¾⅐-⅞])?"
+    r"(?: ?[×x*] ?10\^(?P<power>[-−]?\d\d?)|e(?P<exponent>[-+]?\d\d?)\b)?"
+    rf"(?:[- ]?(?P<scale>{either(SCALES)}){_END}|(?P<letter>[kmbt])(?![a-z\d/]))?"
+    r"(?P<more>\+|[多余]| or more)?"
+    r"(?:(?P<ordinal>st|nd|rd|th)\b"
+    r"|(?P<decade>(?<=0)(?:['’]?s\b| ?年代))"
+    rf"|[- ]?(?:de |of )?(?P<unit>{either(_UNITS)}){_END})?"
 )
 _CURRENCY_BEFORE = re.compile(
     rf"(?<![a-z]){either(word for word in _CURRENCIES if word < '一' and len(word) < 4)} ?$|[$€£¥]$"
@@ -107,82 +123,87 @@ def figures(text: str) -> list[Figure]:
     found: list[Figure] = []
     letters = list(lowered)
     for start, end, readings in dates(text, lowered):
-        form = "date" if readings[0].year or readings[0].day else "loose"
+        form: Form = "date" if readings[0].year or readings[0].day else "loose"
         found.append(Figure(start, end, text[start:end], dates=readings, form=form))
         letters[start:end] = "\0" * (end - start)
-    return sorted([*found, *_ranges(list(_numbers(text, "".join(letters))), lowered)], key=lambda figure: figure.start)
+    found += _ranges(list(_numbers(text, "".join(letters))), lowered)
+    return sorted(found, key=lambda figure: figure.start)
 
 
 def _numbers(text: str, lowered: str) -> Iterator[Figure]:
-    position = 0
-    while number := _NUMBER.search(lowered, position):
-        start, (amounts, form) = number.start(), _value(number)
+    end = 0
+    while number := _NUMBER.search(lowered, end):
+        amounts, form = _value(number)
         after = _AFTER.match(lowered, number.end())
         assert after  # every part of it is optional
-        position = number.end() if form == "fraction" or number["loose"] in ORDINALS else after.end()
-        currency = _CURRENCY_BEFORE.search(lowered, max(start - 4, 0), start)
-        if position > number.end() or currency:
+        currency = _CURRENCY_BEFORE.search(lowered, max(number.start() - 4, 0), number.start())
+        start = currency.start() if currency else number.start()
+        end = number.end() if form == "fraction" or number["loose"] in ORDINALS else after.end()
+        if end > number.end() or currency:
             amounts = _with_unit(amounts, after, _CURRENCIES[currency[0].strip()] if currency else "")
-        if number["han"] and lowered[position : position + 1] in ("成", "割") and 1 <= amounts[0].value <= 9:
-            amounts, form, position = [Amount(amounts[0].value * 10, "%", 10)], "fraction", position + 1
-        elif number["han"] and form == "words" and len(number[0]) == 1 and position == number.end():
-            form = "words" if _MEASURE_WORD.match(lowered, position) else "loose"
-        if form != "loose" and (after["ordinal"] or lowered[start - 1 : start] == "第"):
+        if number["han"] and lowered.startswith(("成", "割"), end) and 1 <= amounts[0].value <= 9:  # tenths
+            amounts, form, end = [Amount(amounts[0].value * 10, "%", 10)], "fraction", end + 1
+        elif number["han"] and form == "words" and len(number[0]) == 1 and end == number.end():
+            form = "words" if _MEASURE_WORD.match(lowered, end) else "loose"  # 三个 counts; 三星 does not
+        if form != "loose" and (after["ordinal"] or lowered.endswith("第", 0, number.start())):
             form = "ordinal"
         elif after["decade"] and number["digits"] and not currency:
             form = "decade"
-        elif re.fullmatch(r"(?:1\d|20|21)\d\d|[一二][〇零一二三四五六七八九]{3}", number[0]) and _is_year(amounts):
+        elif _is_year(number[0], amounts):
             amounts, form = [Amount(amounts[0].value)], "year"
-        if form != "loose" and _CENTURY.match(lowered, position):
+        if form != "loose" and _CENTURY.match(lowered, end):
             form = "century"
-        start = currency.start() if currency else start
-        hedge = _BOUND_BEFORE.search(lowered, max(start - 16, 0), start) or _BOUND_AFTER.match(lowered, position)
-        bound = _BOUNDS[hedge[1]] if hedge else "over" if after["more"] or re.search("[多余]", number[0]) else ""
+        hedge = _BOUND_BEFORE.search(lowered, max(start - 16, 0), start) or _BOUND_AFTER.match(lowered, end)
+        is_more = after["more"] or re.search("[多余]", number[0])
+        bound = _BOUNDS[hedge[1]] if hedge else "over" if is_more else ""
         if amounts:
-            yield Figure(start, position, text[start:position], tuple(amounts), (), form, bound)
+            yield Figure(start, end, text[start:end], tuple(amounts), form=form, bound=bound)
 
 
-def _is_year(amounts: list[Amount]) -> bool:
-    return len(amounts) == 1 and amounts[0].unit in ("", "year") and amounts[0].scale == 1 and amounts[0].value < 2200
+def _is_year(number: str, amounts: list[Amount]) -> bool:
+    if len(amounts) != 1 or not re.fullmatch(r"(?:1\d|20|21)\d\d|[一二][〇零一二三四五六七八九]{3}", number):
+        return False
+    return amounts[0].unit in ("", "year") and amounts[0].scale == 1 and amounts[0].value < 2200
 
 
-def _value(number: re.Match[str]) -> tuple[list[Amount], str]:
+def _value(number: re.Match[str]) -> tuple[list[Amount], Form]:
     text = number[0]
     match number.lastgroup:
         case "digits":
-            return [Amount(value, "", step) for value, step in numerals.from_digits(text)], "digits"
+            return numerals.from_digits(text), "digits"
         case "clock":
             time = float(number["clock"].replace(":", "."))
-            return [Amount(time, "", 0.01), Amount((time + 12) % 24, "", 0.01)], "digits"
+            return [Amount(time, step=0.01), Amount((time + 12) % 24, step=0.01)], "digits"
         case "words" | "fold":
-            value, step, scale = numerals.from_words(text)
-            return [Amount(value, "", step, scale)], "ordinal" if text.split("-")[-1] in ORDINALS else "words"
+            return [numerals.from_words(text)], "ordinal" if text.split("-")[-1] in ORDINALS else "words"
         case "mixed" | "han":
-            value, step, scale = numerals.from_han(text)
-            return [Amount(value, "", step, scale)], "digits" if number["mixed"] else _han_form(number)
+            return [numerals.from_han(text)], "digits" if number["mixed"] else _han_form(number)
         case "part":
-            whole, (part, step, _) = numerals.from_han(number["parts"])[0] or 1, numerals.from_han(number["part"])
-            exact = whole >= 100
-            return [
-                Amount(part * 100 / whole, "%", step * 100 / whole if exact else 5)
-            ], "words" if exact else "fraction"
+            part, whole = numerals.from_han(number["part"]), numerals.from_han(number["parts"]).value or 1
+            if whole < 100:
+                return _fraction(part.value, whole), "fraction"
+            return [Amount(part.value * 100 / whole, "%", part.step * 100 / whole)], "words"
         case "fraction" if text != "half":
             count, part_name = re.split("[- ]", text)
-            return [Amount(100 * numerals.CARDINALS.get(count, 1) / _PARTS[part_name.rstrip("s")], "%", 5)], "fraction"
+            return _fraction(numerals.CARDINALS.get(count, 1), _PARTS[part_name.rstrip("s")]), "fraction"
         case "vulgar":
-            return [Amount(100 * unicodedata.numeric(text), "%", 5)], "fraction"
+            return _fraction(unicodedata.numeric(text), 1), "fraction"
         case "loose":
             return [Amount(_LOOSE[text])], "ordinal" if text in ORDINALS else "loose"
-    return [Amount(50, "%", 5)], "loose"
+    return _fraction(1, 2), "loose"
 
 
-def _han_form(number: re.Match[str]) -> str:
+def _fraction(part: float, whole: float) -> list[Amount]:
+    """As a percentage that is good to five points."""
+    return [Amount(100 * part / whole, "%", step=5)]
+
+
+def _han_form(number: re.Match[str]) -> Form:
     """Numerals are also syllables of words, and 数十, 上百 and 三四 are no exact numbers."""
     text, before = number[0], number.string[max(number.start() - 1, 0) : number.start()]
     vague = before in ("数", "几", "幾") or (text[0] in "百千万萬亿億佰仟零陆伍拾肆천만억" and len(text) < 3)
-    in_a_row = re.search("[一二两三四五六七八九]{2}", text.partition("点")[0]) and not re.fullmatch(
-        "[一二][^十百千万]{3}", text
-    )
+    is_year = re.fullmatch("[一二][^十百千万]{3}", text)
+    in_a_row = re.search("[一二两三四五六七八九]{2}", text.partition("点")[0]) and not is_year
     return "loose" if vague or in_a_row or text in ("一点一", "万万", "千千万万") else "words"
 
 
@@ -238,7 +259,7 @@ def declared(label: str) -> Amount | None:
         return None
     if found["percent"]:
         return Amount(1, "%")
-    scale = numerals.from_han(found["han"])[0] if found["han"] else SCALES.get(found["scale"], 1e3)
+    scale = numerals.from_han(found["han"]).value if found["han"] else SCALES.get(found["scale"], 1e3)
     return Amount(1, "metre" if found[0] == "(m" else "").scaled(_LETTER_SCALES.get(found["letter"], scale))
 
 

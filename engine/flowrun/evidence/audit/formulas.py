@@ -6,8 +6,9 @@ import operator
 import re
 from collections.abc import Callable, Sequence
 
-from flowrun.evidence.audit.figures import Amount, Figure, normalise
-from flowrun.evidence.audit.support import rounds, years
+from flowrun.evidence.audit.figures import Figure, normalise
+from flowrun.evidence.audit.matching import rounds, years
+from flowrun.evidence.audit.numerals import Amount
 
 _SIGNS = str.maketrans("×xX·⋅∗÷−–（）", "******/--()", "$€£¥")
 _OPERATORS: dict[type, Callable[[float, float], float]] = {
@@ -17,6 +18,7 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
     ast.Pow: math.pow,
 }
+# The constants that convert units, each set allowed where the statement has one of its words.
 _UNIT_FACTORS = (
     (re.compile(""), {100, 1e3, 1e4, 1e6, 1e8, 1e9, 1e12}),
     (re.compile(r"year|annual|month|quarter|week|da(?:y|ily)|[年月季周天日]", re.I), {4, 7, 12, 24, 30, 52, 365}),
@@ -32,11 +34,8 @@ def expression(formula: str) -> str | None:
     text = normalise(formula).replace("\\", "").translate(_SIGNS).replace("^", "**")
     text = re.sub(r"(?<=\d)[, ](?=\d{3}(?!\d))", "", text)
     text = re.sub(r"(?<![\d.])(\d+(?:\.\d+)?) ?%(?! ?[\d(])", r"(\1 / 100)", text).strip()
-    if (
-        len(text) > _MAX_LENGTH
-        or not re.fullmatch(r"(?:[\d.+*/() -]|(?<=\d)e(?=\d))+", text)
-        or re.search(r"[\d.)] *\(", text)
-    ):
+    is_arithmetic = re.fullmatch(r"(?:[\d.+*/() -]|(?<=\d)e(?=\d))+", text) and not re.search(r"[\d.)] *\(", text)
+    if len(text) > _MAX_LENGTH or not is_arithmetic:
         return None
     try:
         nodes = list(ast.walk(ast.parse(text, mode="eval").body))
@@ -57,17 +56,13 @@ def fault(source: str, figure: Figure, value: float | None, given: Sequence[Figu
         known = _operands(given)
         if problem := _unsourced(tree, known, years(given), words):
             return problem
-        # "2.7 billion [= 1.2 + 1.5]" needs operands that are billions in the source.
-        scales = {scale for number in _numbers(tree) for scale in known.get(_key(number), ())}
-        scales |= {scale / number for scale in scales for number in _numbers(tree) if number in (1e3, 1e4, 1e6)}
-        scales |= {
-            scale * number for scale in scales for number in _numbers(tree) if number in (1e3, 1e4, 1e6, 1e8, 1e9)
-        }
+        scales = _scales(_numbers(tree), known)
     if value is None or not abs(value) < 1e300:
         return "could not be computed"
     for amount in figure.amounts:
         readings = [abs(value) * scale for scale in (scales | {1} if amount.scale > 1 else {1})]
-        readings += [abs(value) * 100] if amount.unit == "%" and not re.search(r"\* ?100\b|\b100 ?\*", source) else []
+        if amount.unit == "%" and not re.search(r"\* ?100\b|\b100 ?\*", source):
+            readings.append(abs(value) * 100)
         if any(_shows(reading, amount, figure.bound) for reading in readings):
             return ""
     return f"gives {value:,.6g}, not {figure.text}" if abs(value) < 1e6 else f"gives {value:,.0f}, not {figure.text}"
@@ -76,6 +71,13 @@ def fault(source: str, figure: Figure, value: float | None, given: Sequence[Figu
 def unsourced_operands(source: str, given: Sequence[Figure]) -> list[float]:
     known = _operands(given)
     return [number for number in _numbers(ast.parse(source, mode="eval")) if _key(number) not in known]
+
+
+def _scales(numbers: list[float], known: dict[float, set[float]]) -> set[float]:
+    """What the result may be counted in: "2.7 billion [= 1.2 + 1.5]" needs operands that are billions in the source."""
+    scales = {scale for number in numbers for scale in known.get(_key(number), ())}
+    scales |= {scale / number for scale in scales for number in numbers if number in (1e3, 1e4, 1e6)}
+    return scales | {scale * number for scale in scales for number in numbers if number in (1e3, 1e4, 1e6, 1e8, 1e9)}
 
 
 def _shows(exact: float, amount: Amount, bound: str) -> bool:
@@ -106,7 +108,7 @@ def _unsourced(tree: ast.expr, known: dict[float, set[float]], dated: set[float]
     """Constants may convert units, count an average's terms or a period's years; they may not build the result."""
     factors = {factor for topic, numbers in _UNIT_FACTORS if topic.search(words) for factor in numbers}
     periods = {abs(first - last) for first in dated for last in dated}
-    constants, whole = [], 0
+    constants, wholes = 0, 0
     for node in (node for node in ast.walk(tree) if isinstance(node, ast.BinOp)):
         in_exponent = _numbers(node.right) if isinstance(node.op, ast.Pow) else []
         periods |= {2, 3} & set(in_exponent)
@@ -114,23 +116,27 @@ def _unsourced(tree: ast.expr, known: dict[float, set[float]], dated: set[float]
             if not isinstance(side, ast.Constant) or _key(number := _numbers(side)[0]) in known:
                 continue
             if isinstance(node.op, ast.Add | ast.Sub):
-                whole += 1
-                fits = number in (1, 100) and whole <= 2
+                wholes += 1
+                fits = number in (1, 100) and wholes <= 2
             else:
                 divides = side is node.right and not isinstance(node.op, ast.Mult)
                 fits = number in factors or number == 1 or (divides and number in (*periods, len(_numbers(node.left))))
             if not fits or (number == 1 and isinstance(node.op, ast.Div) and side is node.right):
                 return f"uses {number:,.12g}, which is not in the cited passages"
-            constants.append(number)
+            constants += 1
     numbers = _numbers(tree)
     cited = {number for number in numbers if _key(number) in known}
     if len(numbers) == 1 and not cited:
         return f"uses {numbers[0]:,.12g}, which is not in the cited passages"
-    result = _value(tree, {})
-    idle = [n for n in cited - {1, 100} if math.isclose(_value(tree, {n: n * 1.37 + 0.11}), result, rel_tol=1e-9)]
-    if not cited or idle or len(constants) > _MAX_CONSTANTS or any(numbers.count(n) > 3 for n in cited - {1, 100}):
+    if not cited or constants > _MAX_CONSTANTS or any(_is_padding(number, tree) for number in cited - {1, 100}):
         return "does not derive its result from the cited figures"
     return ""
+
+
+def _is_padding(operand: float, tree: ast.expr) -> bool:
+    """Whether it cancels out, as in 150 / 150 * 73, or is repeated to build some other number."""
+    with_another = _value(tree, {operand: operand * 1.37 + 0.11})
+    return math.isclose(with_another, _value(tree, {}), rel_tol=1e-9) or _numbers(tree).count(operand) > 3
 
 
 def _value(node: ast.expr, instead: dict[float, float]) -> float:

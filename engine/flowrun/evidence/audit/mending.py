@@ -14,10 +14,11 @@ from itertools import islice
 
 from flowrun.evidence.audit import formulas
 from flowrun.evidence.audit.figures import Figure, figures, normalise
+from flowrun.evidence.audit.matching import has_day, stands
 from flowrun.evidence.audit.quotations import Quotation, stands_in
 from flowrun.evidence.audit.sources import Sources
 from flowrun.evidence.audit.statement import Statement
-from flowrun.evidence.audit.support import Support, has_day, implied, stands
+from flowrun.evidence.audit.support import Support, implied
 from flowrun.evidence.readers.sentences import sentence_spans
 from flowrun.evidence.retrieval.query import Query, parse
 from flowrun.evidence.retrieval.ranking import Pool
@@ -90,6 +91,8 @@ def _terms(text: str) -> frozenset[str]:
 
 
 class Finder:
+    """What the searches of one audit share."""
+
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self._places: dict[Support, list[_Place]] = {}
@@ -120,7 +123,8 @@ class Finder:
             places, labels, before = [], _terms(support.labels), frozenset[str]()
             for start, end in sentence_spans(support.text):
                 text = support.text[start:end]
-                places.append(_Place(support, start, end, own := frozenset(terms(text)), own | before | labels))
+                own = frozenset(terms(text))
+                places.append(_Place(support, start, end, own, around=own | before | labels))
                 before = own if "|" not in text else places[0].own  # a row is read with its table's first
             self._places[support] = places
         return self._places[support]
@@ -210,20 +214,16 @@ class _Search:
         return shared > 0 and len(exact) >= 2  # two of its figures together are no accident
 
     def _shared(self, held: frozenset[str]) -> int:
+        """How many of the statement's key words are held, without synonyms and weak words."""
         return sum(strength == 1 and term in held for term, strength in self._query.strengths.items())
 
     def _is_rival(self, other: Figure, figure: Figure) -> bool:
         """A figure of the same kind, which the statement does not give."""
-        if (
-            _kind(other) != _kind(figure)
-            or other.form in ("loose", "ordinal")
-            or other.bound
-            or stands(other, self._stated)
-        ):
+        if _kind(other) != _kind(figure) or other.form in ("loose", "ordinal") or other.bound:
             return False
-        return not (other.dates and not other.dates[0].year and not figure.dates) and not (
-            other.form == "words" and other.amounts[0].value <= 2
-        )
+        gives_no_year = other.dates and not other.dates[0].year and not figure.dates
+        is_small_word = other.form == "words" and other.value <= 2
+        return not (gives_no_year or is_small_word or stands(other, self._stated))
 
     @cached_property
     def sources(self) -> list[str]:
@@ -252,4 +252,6 @@ class _Search:
 
 
 def _kind(figure: Figure) -> str:
-    return "date" if figure.dates or figure.form in ("year", "decade") else "%" if figure.amounts[0].unit == "%" else ""
+    if figure.dates or figure.form in ("year", "decade"):
+        return "date"
+    return "percentage" if figure.unit == "%" else "number"

@@ -7,6 +7,7 @@ from flowrun.evidence.audit.dates import MONTHS
 from flowrun.evidence.audit.figures import Figure
 from flowrun.evidence.retrieval.vocabulary import STOP_WORDS
 
+# Words that number things. Those of _LONG_LABEL may do so past 99.
 _LABEL = re.compile(
     r"(?:(?<![a-z])(?:section|chapter|table|figure|fig\.|appendix|part|step|phase|stage|option|path|scenario|question"
     r"|level|tier|type|class|version|ver\.|release|article|rule|item|issue|page|pp?\.|no\.|approach|finding|round|gen"
@@ -26,6 +27,7 @@ _COMMON_WORDS = """
     fall winter seit von bis depuis desde entre
 """
 _NOT_NAMES = STOP_WORDS | set(MONTHS) | set(_COMMON_WORDS.split())
+# A plural noun after a number makes it a count, unless the word is really a verb: "Python 3 adds".
 _COUNTED = re.compile(
     r" (?:(?:new|more|other|full-time) )?(?:[A-Za-z-]{2,}[^su\W]s|[Pp]eople|staff|men|women|children)\b"
     r"| ?[个家名位人次件项种台座所条款份]"
@@ -44,29 +46,27 @@ def is_name(figure: Figure, text: str, since_name: str | None, mentions: Callabl
     if figure.form == "ordinal":
         return before.endswith("第") and bool(re.match(" ?(?:[章节節步条]|部分|阶段)", after))
     if figure.form == "words":
-        return figure.is_bare and figure.amounts[0].value <= 12 and bool(_LABEL.search(before))
-    if figure.form not in ("digits", "year") or (not figure.text[0].isdigit()):
+        return figure.is_bare and figure.value <= 12 and bool(_LABEL.search(before))
+    if figure.form not in ("digits", "year") or not figure.text[0].isdigit():
         return False
-    if re.fullmatch(r"[248]K|3M", figure.text) or (
-        re.fullmatch(r"[\d.]+[BMT]", figure.text) and since_name in (" ", "-")
-    ):
+    is_model_size = since_name in (" ", "-") and re.fullmatch(r"[\d.]+[BMT]", figure.text)  # Llama 3 70B
+    if is_model_size or re.fullmatch(r"[248]K|3M", figure.text):
         return True
     if not re.fullmatch(r"[\d.]+", figure.text):  # it has a unit or a scale, or its thousands are marked
         is_range = re.search(r"\d[a-z]+-$", before)  # 5mm-2m
         return is_joined(figure, text) and not is_range and not re.search("[%, \u2e80-\U0010ffff]", figure.text)
     if is_joined(figure, text) or re.match(r"[A-Z]{1,2}(?![A-Za-z])|[a-z]+\d|\.x\b", after):
-        return True
-    counts = _COUNTED.match(after) and not _VERB.match(after)
+        return True  # H100, 5G, 3.x
+    counts = bool(_COUNTED.match(after)) and not _VERB.match(after)
     if _RANK.search(before):
         return False
     if label := _LABEL.search(before):
-        is_small = figure.amounts[0].value < 100 or _LONG_LABEL.match(label[0])
-        return label[0][:3].isupper() or bool(
-            is_small and figure.form != "year" and not (counts and label[0].islower())
-        )
+        is_small = figure.value < 100 or _LONG_LABEL.match(label[0])
+        is_acronym, is_count = label[0][:3].isupper(), counts and label[0].islower()
+        return is_acronym or bool(is_small and figure.form != "year" and not is_count)
     if since_name in ("-", "–", ":", "/", " and ", " or ", ", ", " to ", "、", "和") and not counts:
-        return figure.form != "year" or since_name in (":", "-")
-    return _follows_a_name(figure, before, after, bool(counts), mentions)
+        return figure.form != "year" or since_name in (":", "-")  # "Python 3.12 or 3.13", "ISO 9001:2015"
+    return _follows_a_name(figure, before, after, counts, mentions)
 
 
 def is_joined(figure: Figure, text: str) -> bool:
@@ -74,7 +74,8 @@ def is_joined(figure: Figure, text: str) -> bool:
     joined = _JOINED.search(text, max(figure.start - 20, 0), figure.start) if figure.text[0].isdigit() else None
     if not joined or not joined[1]:
         return bool(joined)
-    return joined[1].lower() not in _NOT_NAMES - set("abdimst") and not (figure.form == "year" and joined[1].islower())
+    is_word = len(joined[1]) > 1 and joined[1].lower() in _NOT_NAMES
+    return not is_word and not (figure.form == "year" and joined[1].islower())
 
 
 def _follows_a_name(
@@ -88,7 +89,7 @@ def _follows_a_name(
         return False  # "In France 300 firms closed"
     is_word = name[2].istitle()  # and may be any noun: "Food 117.3; Housing 103.9"
     stands_alone = is_word and not name[1] and not re.match(r" ?[^\W\d]|['’]s| [\d.]+[A-Z]", after)
-    is_large = is_word and figure.amounts[0].value >= (100 if is_version else 1000)
+    is_large = is_word and figure.value >= (100 if is_version else 1000)
     if figure.form == "year" or counts or stands_alone or is_large:
         return name[2] in mentions(figure.text)
     return True

@@ -2,6 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Amount(NamedTuple):
+    value: float  # without its sign: "-5%" and "fell 5%" are the same figure
+    unit: str = ""  # "%", a currency or a measure
+    step: float = 1  # the worth of the last digit shown
+    scale: float = 1  # a million, for "1.2 million"
+
+    def scaled(self, scale: float) -> "Amount":
+        return Amount(self.value * scale, self.unit, self.step * scale, self.scale * scale)
 
 
 def either(words: Iterable[str]) -> str:
@@ -46,7 +57,9 @@ HAN_SCALES = {"十": 10, "拾": 10, "百": 100, "佰": 100, "千": 1e3, "仟": 1
 HAN_SCALES |= {"万": 1e4, "萬": 1e4, "만": 1e4, "亿": 1e8, "億": 1e8, "억": 1e8, "兆": 1e12}
 
 DIGITS = (
-    r"(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"
+    r"(?:\d{1,3}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?"  # 1,200.5 and the Indian 1,20,000
+    r"|\d{1,3}(?:\.\d{3})+(?:,\d+)?"  # 1.200,5
+    r"|\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?"  # 1 200 and 1'200
     r"|\d+(?:\.\d+)+|\d+,\d{1,2}(?!,\d)|0,\d+|\d+|(?<![\w.)])\.\d+)(?!\d)"
 )
 _SMALL, _BIG = either(CARDINALS), either(["dozen", "hundred", "thousand", "million", "billion", "trillion"])
@@ -61,8 +74,8 @@ HAN_SCALE = r"(?:[十拾佰仟万萬亿億천만억]|百(?!分)|千(?![米克瓦
 HAN = rf"(?:{_HAN_DIGIT}|{HAN_SCALE}|[多余](?=[万亿])|点(?={_HAN_DIGIT})){{1,24}}"
 
 
-def from_digits(digits: str) -> list[tuple[float, float]]:
-    """Each way to read them, as (value, the worth of the last digit): 1.200 may be twelve hundred."""
+def from_digits(digits: str) -> list[Amount]:
+    """Each way to read them: 1.200 may be twelve hundred."""
     digits = re.sub("[ '’]", "", digits)
     if re.fullmatch(r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+(?:\.\d+)?", digits):
         spellings = [digits.replace(",", "")]
@@ -71,17 +84,17 @@ def from_digits(digits: str) -> list[tuple[float, float]]:
     else:
         spellings = [digits.replace(",", ".")]
     return [
-        (float(spelling), 10.0 ** -min(len(spelling.partition(".")[2]), 30))
+        Amount(float(spelling), step=10.0 ** -min(len(spelling.partition(".")[2]), 30))
         for spelling in spellings
         if spelling.count(".") <= 1 and "," not in spelling
     ]
 
 
-def from_words(words: str) -> tuple[float, float, float]:
-    """The value, the worth of its last word, and its largest scale."""
-    total, current, step, scale, decimals = 0.0, 0.0, 1.0, 1.0, False
+def from_words(words: str) -> Amount:
+    total, current = 0.0, 0.0  # `current` is what has not yet met its "thousand" or "million"
+    step, scale, decimals = 1.0, 1.0, False
     if words.startswith("half a"):
-        words, current, step = words[7:], 0.5, 0.1
+        words, current, step = words.removeprefix("half a "), 0.5, 0.1
     for word in re.split("[- ]", words.replace("and a half", "point five")):
         if word == "point":
             decimals = True
@@ -92,17 +105,19 @@ def from_words(words: str) -> tuple[float, float, float]:
         elif word in CARDINALS or word in ORDINALS:
             step = step / 10 if decimals else 1
             current += (CARDINALS | ORDINALS)[word] * step
-    return total + current, step, scale
+    return Amount(total + current, step=step, scale=scale)
 
 
-def from_han(numeral: str) -> tuple[float, float, float]:
-    """As `from_words`, for 一百二十万, 二〇二四, 三点五 and mixed forms such as 1亿2000万."""
-    total, section, number, step, scale, last = 0.0, 0.0, 0.0, 1.0, 1.0, 1.0
+def from_han(numeral: str) -> Amount:
+    """For 一百二十万, 二〇二四, 三点五 and mixed forms such as 1亿2000万."""
+    total, section, number = 0.0, 0.0, 0.0  # a `section` is what has not yet met its 万 or 亿
+    step, scale, last = 1.0, 1.0, 1.0
     parts = re.findall(rf"{DIGITS}|{_HAN_DIGIT}+(?:点{_HAN_DIGIT}+)?|[{''.join(HAN_SCALES)}]", numeral)
     for part in parts:
         if part not in HAN_SCALES:
             digits = "".join("." if char == "点" else str(HAN_DIGITS.get(char, char)) for char in part)
-            number, step = (from_digits(digits) or [(0, 1)])[0]
+            read = next(iter(from_digits(digits)), Amount(0))
+            number, step = read.value, read.step
             if part is parts[-1] and len(part) == 1 and last >= 100:  # 一万二 is 12,000
                 number, step = number * last / 10, last / 10
             continue
@@ -114,4 +129,4 @@ def from_han(numeral: str) -> tuple[float, float, float]:
         else:
             total, section = total + (section + number) * last, 0
         number, step = 0, step * last
-    return total + section + number, step, scale
+    return Amount(total + section + number, step=step, scale=scale)
