@@ -60,3 +60,20 @@ def test_a_faulty_plugin_is_named(tmp_path, source, problem):
     done = flowrun("validate", write_flow(tmp_path, []), env=install_node(tmp_path, source))
     assert done.returncode == 2
     assert done.stderr.startswith("flowrun: the plug-in acme:added ") and problem in done.stderr
+
+
+def test_pins_keep_their_names_and_are_checked_however_they_are_annotated(tmp_path):
+    source = """
+@node_type("memo", outputs={"said": ""})
+async def added(
+    step, *, note: str, for_: str, copies: Literal[1, 2] = 1, share: Annotated[int | float, Between(0, 1)] = 0,
+    days: Annotated[int, Between(1, 9)] | None = None,
+):
+    return {"said": f"{note} for {for_}: {share}"}
+"""
+    env, memo = install_node(tmp_path, source), {"id": "m", "type": "memo", "note": "Tea", "for": "two", "share": [1]}
+    done = flowrun(write_flow(tmp_path, [memo], outputs={"said": "{{ m.said }}"}), "--json", env=env)
+    assert json.loads(done.stdout or "null") == {"said": "Tea for two: [1]"}, done.stderr
+    said = flowrun("validate", write_flow(tmp_path, [memo | {"copies": 3, "days": 10}]), env=env).stderr
+    assert '"copies" cannot be 3; choose from 1, 2' in said
+    assert '"days" must be at most 9' in said

@@ -7,11 +7,11 @@ import inspect
 import keyword
 import types
 import typing
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from flowrun.flow.data import json_type, preview
+from flowrun.flow.data import as_text, json_type, preview
 from flowrun.flow.hints import suggest
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", 
 
 @dataclass(frozen=True)
 class Role:
-    """What a pin's text means to the validator: "flow", "tool", "variable", "schema" or "code"."""
+    """What a pin's text stands for: "flow", "tool", "variable", "schema", "code" or "address"."""
 
     name: str
 
@@ -74,15 +74,15 @@ def with_article(type_name: str) -> str:
 def _misfit(value: Any, schema: Schema) -> str | None:
     wanted, found = schema.get("type"), json_type(value)
     if "enum" in schema and value not in schema["enum"]:
-        return f"cannot be {preview(value)}; {suggest(preview(value).strip(chr(34)), schema['enum'])}"
+        written = preview(value).strip('"')
+        return f"cannot be {preview(value)}; {suggest(written, map(as_text, schema['enum']))}"
     if wanted and wanted != found and (wanted, found) != ("number", "integer"):
         return f"must be {with_article(wanted)}, not {preview(value)}"
-    if found not in ("integer", "number", "array"):
-        return None
-    if "minimum" in schema and value < schema["minimum"]:
-        return f"must be at least {schema['minimum']}, not {value}"
-    if "maximum" in schema and value > schema["maximum"]:
-        return f"must be at most {schema['maximum']}, not {value}"
+    if found in ("integer", "number"):
+        if value < schema.get("minimum", value):
+            return f"must be at least {schema['minimum']}, not {value}"
+        if value > schema.get("maximum", value):
+            return f"must be at most {schema['maximum']}, not {value}"
     if "items" in schema:
         problems = (_misfit(item, schema["items"]) for item in value)
         return next((f"has an item that {problem}" for problem in problems if problem), None)
@@ -91,37 +91,43 @@ def _misfit(value: Any, schema: Schema) -> str | None:
 
 def _schema(annotation: Any) -> Schema:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin in (types.UnionType, typing.Union):
-        schemas = [_schema(argument) for argument in arguments if argument is not type(None)]
-        return schemas[0] if len(schemas) == 1 else {}
     if origin is typing.Literal:
         return {"enum": list(arguments)}
-    if origin in (list, typing.get_origin(typing.Sequence[Any])):
-        return {"type": "array"} | ({"items": items} if (items := _schema(arguments[0])) else {})
+    if origin in (list, Sequence):
+        items = _schema(arguments[0]) if arguments else {}
+        return {"type": "array", "items": items} if items else {"type": "array"}
     return {"type": name} if (name := _JSON_TYPES.get(origin or annotation)) else {}
+
+
+def _without_none(annotation: Any) -> Any:
+    """The `X` of `X | None`."""
+    is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    others = [each for each in typing.get_args(annotation) if each is not types.NoneType]
+    return others[0] if is_union and len(others) == 1 else annotation
+
+
+def _pin(parameter: inspect.Parameter) -> Pin:
+    annotation = _without_none(parameter.annotation)
+    kind, *notes = typing.get_args(annotation) if typing.get_origin(annotation) is Annotated else (annotation,)
+    kind = _without_none(kind)
+    schema, description, role = _schema(kind), "", ""
+    for note in notes:
+        if isinstance(note, Between):
+            schema |= {"minimum": note.low} | ({} if note.high is None else {"maximum": note.high})
+        elif isinstance(note, Role):
+            role = note.name
+        elif isinstance(note, str):
+            description = note
+    stem = parameter.name.removesuffix("_")
+    name = stem if keyword.iskeyword(stem) else parameter.name
+    return Pin(name, parameter.name, description, schema, parameter.default, role, lazy=kind == Lazy)
 
 
 def pins_of(function: Callable[..., Any]) -> dict[str, Pin]:
     """A pin for each keyword-only parameter: `name: Annotated[type, "description", Role(…), Between(…)] = default`."""
-    pins = {}
-    for parameter in inspect.signature(function, eval_str=True).parameters.values():
-        if parameter.kind is not parameter.KEYWORD_ONLY:
-            continue
-        annotation = parameter.annotation
-        kind, *notes = typing.get_args(annotation) if typing.get_origin(annotation) is Annotated else (annotation,)
-        schema, description, role = _schema(kind), "", ""
-        for note in notes:
-            if isinstance(note, Between):
-                schema |= {"minimum": note.low} | ({} if note.high is None else {"maximum": note.high})
-            elif isinstance(note, Role):
-                role = note.name
-            else:
-                description = note
-        name = parameter.name[:-1] if keyword.iskeyword(parameter.name[:-1]) else parameter.name
-        pins[name] = Pin(
-            name, parameter.name, description, schema, parameter.default, role, kind in (Lazy, Lazy | None)
-        )
-    return pins
+    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    pins = [_pin(parameter) for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+    return {pin.name: pin for pin in pins}
 
 
 @dataclass(frozen=True)
