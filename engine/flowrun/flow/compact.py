@@ -14,7 +14,7 @@ from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import END, Catalog, Flow, Node, Requirement
 from flowrun.flow.pins import ValueReader
 from flowrun.flow.schemas import schema_fault, violations
-from flowrun.flow.values import Literal, Object, Value
+from flowrun.flow.values import Literal, Object
 
 MAX_NODES = 20_000
 
@@ -47,6 +47,7 @@ _SYNONYMS = {
     **dict.fromkeys(("llm", "chat"), "llm_call"),
     **dict.fromkeys(("python", "script"), "code"),
 }
+_ORDER_WORDS = ("next", "then", "after", "depends_on", "body", "nodes")
 
 
 def _meant(name: str, known: Collection[str]) -> tuple[str | None, str]:
@@ -69,12 +70,15 @@ class CompactReader:
         where, top = self.where, self._top_level(document)
         inputs, variables = self._inputs(top.get("inputs", {})), self._variables(top.get("vars", {}))
         declared = self._declared_nodes(top.get("nodes", []), inputs)
+        # Requirements can read only the inputs.
         self.values.known = dict.fromkeys([*inputs, *sorted(self.in_doubt)])
         requirements = tuple(self._requirements(top.get("requires", [])))
         self.values.known = dict.fromkeys([*self.values.known, *declared, "vars", *_dotted(variables, declared)])
         nodes = {name: self._node(name, data, place) for name, (data, place) in declared.items()}
         self._wire(nodes, top.get("edges"))
-        outputs = {name: self.value(data, where / "outputs" / name) for name, data in top.get("outputs", {}).items()}
+        outputs = {
+            name: self.values.value(data, where / "outputs" / name) for name, data in top.get("outputs", {}).items()
+        }
         return Flow(
             id=top.get("id", ""),
             where=where,
@@ -92,25 +96,19 @@ class CompactReader:
             tools=self._names(top, "tools") if "tools" in top else None,
         )
 
-    def value(self, data: Any, where: Where, templates: bool = True) -> Value:
-        return self.values.value(data, where, templates)
-
     def _top_level(self, document: dict[str, Any]) -> dict[str, Any]:
+        """The keys that can be read, a misspelt one as what it meant."""
         top, mistyped = {}, set()
         for key, data in document.items():
-            meant: str | None = key
-            if key not in FLOW_KEYS:
-                meant, remedy = _meant(key, FLOW_KEYS)
-                self.fault(self.where / key, f'a flow has no key "{key}"; {remedy}')
-                if meant and meant not in document:
-                    self.files.alias(self.where.file, meant, key)
-            if meant is None or (meant != key and meant in document):
+            meant = key if key in FLOW_KEYS else self._unknown_key(key, document)
+            if meant is None:
                 continue
-            if json_type(data) == FLOW_KEYS[meant][0]:
+            wanted, _ = FLOW_KEYS[meant]
+            if json_type(data) == wanted:
                 top[meant] = data
             else:
                 mistyped.add(meant)
-                self.fault(self.where / key, f'"{key}" must be a JSON {FLOW_KEYS[meant][0]}, not {preview(data, 60)}')
+                self.fault(self.where / key, f'"{key}" must be a JSON {wanted}, not {preview(data, 60)}')
         if "id" not in mistyped and not re.fullmatch(ID, top.get("id", "")):
             self.fault(self.where / "id", 'a flow needs an "id" of letters, digits, _ and -, such as "my-flow"')
         if not re.fullmatch(VERSION, top.get("version", "0.0.0")):
@@ -120,6 +118,14 @@ class CompactReader:
         if "nodes" not in top or mistyped & {"inputs", "vars", "edges"}:
             raise Unparsed  # whatever reads them would seem at fault too
         return top
+
+    def _unknown_key(self, key: str, document: dict[str, Any]) -> str | None:
+        meant, remedy = _meant(key, FLOW_KEYS)
+        self.fault(self.where / key, f'a flow has no key "{key}"; {remedy}')
+        if meant is None or meant in document:
+            return None
+        self.files.alias(self.where.file, meant, key)
+        return meant
 
     def _names(self, top: dict[str, Any], key: str) -> tuple[str, ...]:
         names = top.get(key, [])
@@ -162,7 +168,7 @@ class CompactReader:
         for index, data in enumerate(declared):
             where = self.where / "requires" / index
             if isinstance(data, dict) and data.keys() == {"that", "else"} and isinstance(data["else"], str):
-                condition = self.values.condition(self.value(data["that"], where / "that"), where / "that")
+                condition = self.values.condition(self.values.value(data["that"], where / "that"), where / "that")
                 requirements.append(Requirement(condition, data["else"]))
             else:
                 self.fault(where, 'write a requirement as {"that": "{{ condition }}", "else": "the message"}')
@@ -214,7 +220,7 @@ class CompactReader:
                 self.fault(where / key, f'"{key}" must be a string, not {preview(item, 60)}')
             elif key not in NODE_KEYS and kind is not NO_TYPE:
                 meant, remedy = _meant(key, [each for each in (*kind.pins, *NODE_KEYS) if each not in data])
-                if key in ("next", "then", "after", "depends_on", "body", "nodes"):
+                if key in _ORDER_WORDS:
                     meant, remedy = None, 'what runs when is written in the flow\'s "edges"'
                 elif meant is None and missing:
                     meant = missing[0].name

@@ -2,14 +2,22 @@
 
 import json
 import re
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 from flowrun.flow.declare import NO_TYPE
 from flowrun.flow.expressions import UNREAD
 from flowrun.flow.files import Files, Where
 from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import END, Node
+
+
+class _Mention(NamedTuple):
+    """A node as an edge names it: `a`, or `a.exit`."""
+
+    node: str
+    dot: str
+    exit: str
 
 
 class Wiring:
@@ -33,21 +41,21 @@ class Wiring:
 
     def wire(self, edge: Any, where: Where) -> None:
         links = edge.split("->") if isinstance(edge, str) else []
-        steps = [[item.strip().partition(".") for item in link.split(",")] for link in links]
-        if len(steps) < 2 or any(dot for _, dot, _ in steps[-1]) or not all(n for s in steps for n, _, _ in s):
+        steps = [[_Mention(*item.strip().partition(".")) for item in link.split(",")] for link in links]
+        if len(steps) < 2 or any(each.dot for each in steps[-1]) or not all(each.node for each in chain(*steps)):
             self.fault(where, 'write an edge as "a -> b", or "a.exit -> b" to leave by a named exit')
             self.in_doubt.update(re.findall(r"\w+", json.dumps(edge)))
             return
-        for position, step in enumerate(steps, 1):
-            for name, _, _ in step:
-                if name not in self.nodes and (name != END or position < len(steps)):
-                    self._unknown(name.strip(), where)
+        for step in steps:
+            for each in step:
+                if each.node not in self.nodes and not (each.node == END and step is steps[-1]):
+                    self._unknown(each.node.strip(), where)
         for sources, targets in pairwise(steps):
             self.files.spend(where, len(sources) * len(targets))
-            names = [name for name, _, _ in targets if name in self.nodes]
-            for source, _, exit_name in sources:
-                if source in self.nodes:
-                    self._connect(self.nodes[source], exit_name.strip() or "done", names, where)
+            names = [each.node for each in targets if each.node in self.nodes]
+            for source in sources:
+                if source.node in self.nodes:
+                    self._connect(self.nodes[source.node], source.exit.strip() or "done", names, where)
                 else:
                     self.in_doubt.update(names)
 
@@ -81,9 +89,8 @@ class Wiring:
 
 def _exits_of(node: Node) -> dict[str, None]:
     kind = node.type
-    return dict.fromkeys(
-        [*(node.literal(kind.exits_from) or []), *([kind.body.exit] if kind.body else []), *kind.exits, "error"]
-    )
+    cases, body = node.literal(kind.exits_from) or [], [kind.body.exit] if kind.body else []
+    return dict.fromkeys([*cases, *body, *kind.exits, "error"])
 
 
 def _no_exit(node: Node, exit_name: str, exits: list[str]) -> str:

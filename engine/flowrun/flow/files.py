@@ -1,19 +1,17 @@
 """The files that a flow is made of, and places in them."""
 
 import glob
-import json
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any, NoReturn, Self
 
 from flowrun.errors import Fault, FlowrunError, InvalidFlow
-from flowrun.flow.data import MAX_INTEGER_BITS
 from flowrun.flow.hints import guess
+from flowrun.flow.json_text import BadJson, JsonPath, member_starts, parse_json
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_TOTAL_BYTES = 64 * 2**20
@@ -21,11 +19,6 @@ MAX_NESTING = 64
 MAX_VALUES = 1_000_000
 MAX_FAULTS = 200
 MAX_SECONDS = 20  # of CPU time, to read and check one program
-
-JsonPath = tuple[str | int, ...]
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\],:]|[^\s{}\[\],:"]+')
-_TOO_DEEP = f"the JSON is nested over {MAX_NESTING} deep; flatten it"
-_TOO_LARGE = "a number has over a thousand digits; write it as text"
 
 
 class BadFile(FlowrunError):
@@ -45,6 +38,10 @@ class MissingFile(BadFile):
 
 class HiddenFile(BadFile):
     """A name that starts with a dot, where secrets and tools' settings live."""
+
+
+class Unparsed(Exception):
+    """A file could not be parsed; its fault has been noted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,13 +70,13 @@ def check_name(name: str) -> str:
 
 def decode(name: str, data: bytes) -> str:
     """The same text whichever editor saved the file, so that it packs to the same bytes on any machine."""
+    problem = f"{name} is not UTF-8 text, or holds a NUL; save it with the encoding UTF-8"
+    if b"\0" in data:
+        raise BadFile(problem)
     try:
-        text = data.decode().lstrip("\ufeff")
+        return data.decode().lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadFile(f"{name} is not UTF-8 text, or holds a NUL; save it with the encoding UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise BadFile(problem) from None
 
 
 class Files:
@@ -137,37 +134,22 @@ class Files:
         name = check_name(name)
         if name not in self._parsed:
             text = self.text(name)
-            self._parsed[name] = Unparsed
+            self._parsed[name] = Unparsed  # stays if parsing fails, so that the fault is noted once
             self._parsed[name] = self._parse(name, text)
         if self._parsed[name] is Unparsed:
             raise Unparsed
         return self._parsed[name]
 
     def _parse(self, name: str, text: str) -> Any:
-        repeated = False
-
-        def build(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-            nonlocal repeated
-            built = dict(pairs)
-            repeated |= len(built) < len(pairs)
-            return built
-
         if sum(map(text.count, ",[{")) > MAX_VALUES:
             self.stop(Where(name, offset=0), f"it holds over {MAX_VALUES:,} values; read large data with a tool")
         try:
-            value = json.loads(text, object_pairs_hook=build)
-        except json.JSONDecodeError as error:
-            offset, problem = _explain(error)
-            self.fault(Where(name, offset=offset), f"not valid JSON: {problem}")
+            value, repeats_keys = parse_json(text, MAX_NESTING)
+        except BadJson as error:
+            self.fault(Where(name, error.path, error.offset), str(error))
             raise Unparsed from None
-        except (RecursionError, ValueError) as error:
-            self.fault(Where(name, offset=0), _TOO_DEEP if isinstance(error, RecursionError) else _TOO_LARGE)
-            raise Unparsed from None
-        if unusable := _find_unusable(value, 0):
-            self.fault(Where(name, unusable[0]), unusable[1])
-            raise Unparsed
-        if repeated:
-            self._index(name)
+        if repeats_keys:
+            self._index(name)  # which reports them
         return value
 
     def spend(self, where: Where, values: int = 0) -> None:
@@ -211,73 +193,10 @@ class Files:
 
     def _index(self, name: str) -> dict[tuple[int, str | int], int]:
         """Where each member's key and each item starts, by its parent's start. Built only when it is needed."""
-        if name in self._offsets:
-            return self._offsets[name]
-        offsets = self._offsets[name] = {}
-        parents: list[tuple[int, Iterator[int] | None]] = []
-        latest, previous = 0, ""
-        for match in _TOKEN.finditer(self.texts[name]):
-            token = match[0]
-            if token in ("}", "]"):
-                parents.pop()
-            elif previous in ("{", "[", ","):
-                (parent, indexes), latest = parents[-1], match.start()
-                key = next(indexes) if indexes else json.loads(token)
+        if name not in self._offsets:
+            offsets = self._offsets[name] = {}
+            for parent, key, start in member_starts(self.texts[name]):
                 if (parent, key) in offsets:
-                    self.fault(Where(name, offset=latest), f"the key {token} stands twice; remove one")
-                offsets[parent, key] = latest
-            if token in ("{", "["):
-                parents.append((latest, count() if token == "[" else None))
-            previous = token
-        return offsets
-
-
-class Unparsed(Exception):
-    """A file could not be parsed; its fault has been noted."""
-
-
-def _find_unusable(value: Any, depth: int) -> tuple[JsonPath, str] | None:
-    """What Python's JSON reader takes, and a run could not store."""
-    if depth > MAX_NESTING:
-        return (), _TOO_DEEP
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if found := _find_unusable(key, 0) or _find_unusable(item, depth + 1):
-                return (key, *found[0]), found[1]
-    elif isinstance(value, float) and value - value != 0:
-        return (), "JSON has no NaN or infinite numbers; use null"
-    elif isinstance(value, int) and value.bit_length() >= MAX_INTEGER_BITS:
-        return (), _TOO_LARGE
-    elif isinstance(value, str) and not value.isascii() and re.search(r"[\ud800-\udfff]", value):
-        return (), "this holds half of a \\u surrogate pair; type the character itself"
-    return None
-
-
-def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if not error.doc.strip():
-        return 0, "the file is empty"
-    if "trailing comma" in error.msg:
-        return error.pos, "remove this comma; the last item takes none"
-    if before.endswith(",") and rest.startswith(("}", "]")):
-        return len(before) - 1, "remove this comma; the last item takes none"
-    remedies = [
-        (rest.startswith(("//", "/*", "#")), 'JSON has no comments; use a "description" key'),
-        (rest.startswith(("'", "“", "”", "‘")), 'use straight double quotes (")'),
-        (rest.startswith("```"), "remove the ``` lines around the JSON"),
-        (rest.startswith(("True", "False", "None")), "write true, false or null"),
-        (rest.startswith("{{"), 'an expression goes inside a string: "{{ … }}"'),
-        (before.endswith("{") and rest.startswith("{"), 'an expression goes inside a string: "{{ … }}"'),
-        (rest[:1] in ("\xa0", "\u3000", "\u200b", "\ufeff"), "this is an invisible character; delete it"),
-        (rest.startswith("\t"), "write a tab inside a string as \\t"),
-        (rest.startswith("\n"), 'a string must end on its own line; close it with ", or write \\n'),
-        (not rest.strip(), "the file ends too soon; close every { and ["),
-        ("Unterminated" in error.msg, 'this string is never closed; add a "'),
-        ("Extra data" in error.msg, "there is more after the closing brace; remove it"),
-        (rest.startswith(("}", "]")) and "','" in error.msg, f"this {rest[:1]} does not close what is open here"),
-        ("','" in error.msg, 'a comma is missing before this, or a " inside a string needs a backslash'),
-        ("escape" in error.msg, "write a backslash as \\\\"),
-        ("':'" in error.msg, "a colon is missing after the key"),
-        (rest[:1].isalpha(), 'put text and keys in double quotes (")'),
-    ]
-    return error.pos, next((remedy for applies, remedy in remedies if applies), error.msg.lower().removesuffix(" at"))
+                    self.fault(Where(name, offset=start), f'the key "{key}" stands twice; remove one')
+                offsets[parent, key] = start
+        return self._offsets[name]

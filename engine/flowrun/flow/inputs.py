@@ -26,11 +26,11 @@ def bind_inputs(flow: Flow, given: Mapping[str, Any]) -> dict[str, Any]:
         if given.get(name) is None and "default" in schema:
             inputs[name] = schema["default"]
         elif name in given:
-            inputs[name] = fit_input(name, given[name], schema)
+            inputs[name] = _fit(name, given[name], schema)
     return inputs
 
 
-def fit_input(name: str, value: Any, schema: dict[str, Any]) -> Any:
+def _fit(name: str, value: Any, schema: dict[str, Any]) -> Any:
     choices = [choice for choice in schema.get("enum", ()) if isinstance(choice, str)]
     if choices and isinstance(value, str) and value not in choices:
         for choice in choices:

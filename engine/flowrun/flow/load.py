@@ -7,7 +7,7 @@ from flowrun.errors import InvalidFlow, UsageError
 from flowrun.flow.compact import CompactReader
 from flowrun.flow.files import BadFile, Files, Unparsed, Where, check_name
 from flowrun.flow.model import Catalog, Flow, Program
-from flowrun.flow.validate import CompactChecks, check_names
+from flowrun.flow.validate import CompactChecks, check_nodes
 
 
 def load_program(files: Files, root_file: str, file_of: Callable[[str], str], catalog: Catalog) -> Program:
@@ -57,15 +57,17 @@ def load_program(files: Files, root_file: str, file_of: Callable[[str], str], ca
                 files.fault(where, f'no subflow "{called}": {error}')
 
     for flow in program.flows.values():
-        check_names(flow, program)
+        check_nodes(flow, program)
     for flow, reader in compact.items():
-        CompactChecks(flow, program, reader.in_doubt, reader.unplaced).run(reader.values.unbraced.items())
+        CompactChecks(flow, program, reader.in_doubt, reader.unplaced).run(reader.values.unbraced)
     if files.faults:
         raise InvalidFlow(files.faults)
     return program
 
 
 def _is_editor_form(document: dict[str, Any]) -> bool:
+    """Told by the keys that only one spelling has."""
+
     def any_has(key: str, marks: set[str]) -> bool:
         items = document.get(key)
         return isinstance(items, list) and any(isinstance(item, dict) and marks & item.keys() for item in items)

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from flowrun.flow.expressions import Report
 from flowrun.flow.model import Flow, Node
 
-# A chain is the flow's own, or one that a node runs: that node's id and the id that the chain starts at.
+# A chain is the flow's own (None), or one that a node runs: the ids of that owner and of the chain's first node.
 Chain = tuple[str, str] | None
 
 
@@ -21,8 +21,9 @@ class Order:
     within: dict[Chain, int]  # the nodes of a chain, and those nested in it whose outputs come out
 
     def inside(self, node: Node) -> int:
+        """The nodes of its body."""
         mask = 0
-        for start in body_of(node):
+        for start in node.exits.get(node.type.body.exit, []) if node.type.body else []:
             mask |= self.within.get((node.id, start), 0)
         return mask
 
@@ -31,12 +32,8 @@ class Order:
         chains = []
         while chain := self.chain.get(name):
             chains.append(chain)
-            name = chain[0]
+            name, _ = chain
         return chains
-
-
-def body_of(node: Node) -> list[str]:
-    return node.exits.get(node.type.body.exit, []) if node.type.body else []
 
 
 def keeps_body_apart(node: Node) -> bool:
@@ -63,8 +60,9 @@ def analyse(flow: Flow, report: Report, max_depth: int, unplaced: Collection[str
                 if not body or exit_name != body.exit:
                     order.before[target] |= so_far if keeps_body_apart(node) else so_far | inside
                 elif body.concurrent:
-                    order.before[target] |= so_far & ~(inside ^ order.within[node.id, target])
-                else:
+                    other_branches = inside ^ order.within[node.id, target]
+                    order.before[target] |= so_far & ~other_branches
+                else:  # a later pass can read what an earlier one gave
                     order.before[target] |= so_far | inside if body.repeats else so_far
     return order
 
@@ -112,7 +110,7 @@ def _chains(
                     report(node.where, f"bodies are nested over {max_depth} deep here; flatten the flow")
                     return None
                 if chain.setdefault(target, wanted) != wanted:
-                    owner = (wanted or chain[target] or ("",))[0]
+                    owner, _ = next(filter(None, (wanted, chain[target])))
                     problem = f'"{target}" is reached both from inside a body of "{owner}" and from elsewhere'
                     report(flow.nodes[target].where, f'{problem}; go on from "{owner}.done" instead')
                     sound = False

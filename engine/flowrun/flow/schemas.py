@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import cache, lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from flowrun.flow.data import json_type, preview
@@ -36,7 +37,7 @@ def violations(value: Any, schema: dict[str, Any]) -> list[str]:
     _deadline.set(time.thread_time() + MAX_SECONDS)
     try:
         errors = _validator()(_one_dialect(schema), registry=Registry()).iter_errors(value)
-        return [_describe(best_match([error])) for error, _ in zip(errors, range(MAX_VIOLATIONS), strict=False)]
+        return [_describe(best_match([error])) for error in islice(errors, MAX_VIOLATIONS)]
     except Unresolvable as error:
         return [f'the schema refers to "{error.ref}", which is not inside it']
     except RecursionError:
@@ -82,16 +83,17 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-# What each keyword takes. jsonschema's own check is several times slower, and its messages give no remedy.
+# Keywords that hold one schema, an object of them, or a list of them.
 _LEFTOVERS = ("additionalProperties", "unevaluatedItems", "unevaluatedProperties")
-_ONE = ("items", "propertyNames", "contains", "not", "if", "then", "else", *_LEFTOVERS)
-_NAMED = ("properties", "$defs", "definitions", "dependentSchemas")
-_LISTED = ("allOf", "anyOf", "oneOf", "prefixItems")
+_HOLD_ONE = ("items", "propertyNames", "contains", "not", "if", "then", "else", *_LEFTOVERS)
+_HOLD_NAMED = ("properties", "$defs", "definitions", "dependentSchemas")
+_HOLD_LIST = ("allOf", "anyOf", "oneOf", "prefixItems")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _SIZES = tuple(end + what for end in ("min", "max") for what in ("Length", "Items", "Properties", "Contains"))
+# What each keyword takes. jsonschema's own check is several times slower, and its messages give no remedy.
 _TAKES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **dict.fromkeys(_NAMED, ("an object of schemas", lambda value: isinstance(value, dict))),
-    **dict.fromkeys((*_LISTED, "enum"), ("a list that is not empty", lambda value: value and isinstance(value, list))),
+    **dict.fromkeys(_HOLD_NAMED, ("an object of schemas", lambda value: isinstance(value, dict))),
+    **dict.fromkeys((*_HOLD_LIST, "enum"), ("a list that is not empty", lambda v: v and isinstance(v, list))),
     **dict.fromkeys(_BOUNDS, ("a number", _is_number)),
     **dict.fromkeys(_SIZES, ("a whole number", lambda value: _is_number(value) and value >= 0 and value % 1 == 0)),
     **dict.fromkeys(("description", "title", "pattern", "format", "$ref"), ("text", lambda v: isinstance(v, str))),
@@ -109,12 +111,13 @@ def _faults(schema: Any, root: Any, path: str) -> Iterator[str]:
         yield f'{at}write a schema as an object, such as {{"type": "string"}}, not {preview(schema, 40)}'
         return
     for key, value in schema.items():
-        if key in _TAKES and not _TAKES[key][1](value):
-            yield f'{at}"{key}" must be {_TAKES[key][0]}'
-        elif key in _ONE:
+        wanted, fits = _TAKES.get(key, ("anything", lambda _: True))
+        if not fits(value):
+            yield f'{at}"{key}" must be {wanted}'
+        elif key in _HOLD_ONE:
             yield from _faults(value, root, f"{path}.{key}")
-        elif key in _NAMED or key in _LISTED:
-            for name, member in value.items() if key in _NAMED else enumerate(value):
+        elif key in _HOLD_NAMED or key in _HOLD_LIST:
+            for name, member in value.items() if key in _HOLD_NAMED else enumerate(value):
                 yield from _faults(member, root, f"{path}.{key}.{name}")
         elif problem := _keyword_fault(key, value, root):
             yield at + problem
@@ -133,7 +136,7 @@ def _keyword_fault(key: str, value: Any, root: Any) -> str | None:
     except _Unusable as error:
         return str(error)
     # Other keys are allowed and ignored, so only one that is nearly a keyword is taken for a slip.
-    keywords = (*_TAKES, *_ONE, "const", "default", "examples")
+    keywords = (*_TAKES, *_HOLD_ONE, "const", "default", "examples")
     meant = None if key in keywords or key.startswith(("x-", "$")) else guess(key, keywords, 0.8)
     return meant and f'no keyword "{key}"; did you mean "{meant}"?'
 

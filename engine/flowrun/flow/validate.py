@@ -1,6 +1,6 @@
 """Finds what is wrong in flows that have been read, before any of them runs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from flowrun.flow.declare import Shape
 from flowrun.flow.files import Where
@@ -8,7 +8,7 @@ from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import Flow, Node, Program
 from flowrun.flow.order import Order, analyse, keeps_body_apart
 from flowrun.flow.schemas import schema_fault
-from flowrun.flow.values import Read, Value, members
+from flowrun.flow.values import Literal, Read, Value, members
 
 # Bodies and subflows inside one another, counted together.
 MAX_DEPTH = 64
@@ -18,14 +18,17 @@ INTERFACES = {
     "abstractcode.agent.v1": (("prompt", "provider", "model"), ("response", "success", "meta")),
     "abstractresearch.deep.v1": ((), ()),
 }
+_MAY_ADD_KEYS = {"allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas"}
 
 
-def shape_of_schema(schema: object) -> Shape:
-    if not isinstance(schema, dict) or not isinstance(schema.get("properties"), dict):
+def shape_of_schema(schema: Value | None) -> Shape:
+    """The keys that a schema lists, unless it says that there may be others. It may hold expressions."""
+    keywords = members(schema) or {}
+    properties = members(keywords.get("properties"))
+    allows_others = keywords.get("additionalProperties", Literal(False)) != Literal(False)
+    if not properties or allows_others or keywords.keys() & _MAY_ADD_KEYS:
         return None
-    if schema.get("additionalProperties"):
-        return None
-    return {key: shape_of_schema(member) for key, member in schema["properties"].items()}
+    return {key: shape_of_schema(member) for key, member in properties.items()}
 
 
 def shape_of_value(value: Value | None) -> Shape:
@@ -38,12 +41,13 @@ def shape_of_node(node: Node, program: Program) -> Shape:
     return {**shape, "error": None} if shape is not None and "error" in node.exits else shape
 
 
-def check_names(flow: Flow, program: Program) -> None:
-    """The checks that hold for either spelling: tools and schemas."""
+def check_nodes(flow: Flow, program: Program) -> None:
+    """The checks that hold for either spelling: tools, schemas, and each node type's own."""
     fault, tools = program.files.fault, program.catalog.tools
     for index, name in enumerate(flow.tools or ()):
         if name not in tools:
             fault(flow.where / "tools" / index, f'no tool "{name}"; {suggest(name, tools)}')
+    # A misspelt tool has been reported, and counts as the one that was meant.
     allowlists = {
         each.id: {name if name in tools else guess(name, tools) for name in set(each.tools)}
         for each in (flow, program.root)
@@ -69,15 +73,13 @@ class CompactChecks:
     Reading has already found a fault in the names `in_doubt`, and in the edges meant for the `unplaced` nodes.
     """
 
-    def __init__(
-        self, flow: Flow, program: Program, in_doubt: Collection[str] = (), unplaced: Collection[str] = ()
-    ) -> None:
+    def __init__(self, flow: Flow, program: Program, in_doubt: Collection[str], unplaced: Collection[str]) -> None:
         self.flow, self.program, self.fault = flow, program, program.files.fault
         self.in_doubt, self.unplaced = in_doubt, unplaced
         self.writers: dict[str, list[Node]] = {}
         # For each variable and each fork around its writers: a writer in each branch.
         self.forked: dict[str, dict[str, dict[str, str]]] = {}
-        self.shapes: dict[str, Shape] = {name: shape_of_schema(schema) for name, schema in flow.inputs.items()}
+        self.shapes = {name: shape_of_schema(Literal(schema)) for name, schema in flow.inputs.items()}
         for node in flow.nodes.values():
             program.files.spend(node.where)
             self.shapes[node.id] = shape_of_node(node, program)
@@ -88,7 +90,7 @@ class CompactChecks:
         untyped = any(not node.type.name for node in flow.nodes.values())  # any of which may set one
         self.shapes["vars"] = None if untyped else dict.fromkeys(flow.variables)
 
-    def run(self, unbraced: Iterable[tuple[Where, str]] = ()) -> None:
+    def run(self, unbraced: Mapping[Where, str]) -> None:
         flow = self.flow
         self._check_interfaces()
         order = analyse(flow, self.fault, MAX_DEPTH, self.unplaced)
@@ -97,10 +99,10 @@ class CompactChecks:
         for node in flow.nodes.values():
             for name, value in node.pins.items():
                 self._check_reads(value.reads(), order, node, node.type.pins[name].lazy)
-        self._check_reads(flow.result.reads(), order, None, False)
+        self._check_reads(flow.result.reads(), order)
         for requirement in flow.requirements:
-            self._check_reads(requirement.condition.reads(), None, None, False)
-        for where, text in unbraced:
+            self._check_reads(requirement.condition.reads())
+        for where, text in unbraced.items():
             root, *keys = path = text.removeprefix("$").split(".")
             if keys[0] in (self.shapes.get(root) or ()) and all(key.isidentifier() for key in keys):
                 self.fault(where, f'this is the text "{text}"; for its value, write "{{{{ {".".join(path)} }}}}"')
@@ -117,14 +119,21 @@ class CompactChecks:
                 if missing := ", ".join(f'"{pin}"' for pin in wanted if pin not in present):
                     self.fault(where, f'{name} needs {missing} among the "{key}"; add them, or drop the interface')
 
-    def _check_reads(self, reads: Iterable[Read], order: Order | None, reader: Node | None, lazy: bool) -> None:
+    def _check_reads(
+        self, reads: Iterable[Read], order: Order | None = None, reader: Node | None = None, lazy: bool = False
+    ) -> None:
+        """With no `reader`, they are read when the flow has ended."""
         for read in reads:
             if read.path[0] in self.in_doubt:
                 continue
             self.program.files.spend(read.where)
             self._check_keys(read)
-            if order and (reader is None or reader.id in order.bit):
+            if order is None or (reader and reader.id not in order.bit):
+                continue
+            if read.path[0] in order.bit:
                 self._check_has_run(read, order, reader, lazy)
+            elif reader and read.path[0] == "vars" and len(read.path) > 1:
+                self._check_variable(read, order, reader)
 
     def _check_keys(self, read: Read) -> None:
         name, shape = read.path[0], self.shapes[read.path[0]]
@@ -142,17 +151,18 @@ class CompactChecks:
                 return
             shape = shape[key]
 
+    def _check_variable(self, read: Read, order: Order, reader: Node) -> None:
+        variable = read.path[1]
+        for fork, start in order.enclosing(reader.id):
+            writers = self.forked.get(variable, {}).get(fork, {})
+            if len(writers) == 1 and start not in writers:  # with several, the fault is theirs
+                [writer] = writers.values()
+                problem = f'"{writer}" sets vars.{variable} in another branch of "{fork}"'
+                self.fault(read.where, f'{problem}; read it after "{fork}.done"')
+
     def _check_has_run(self, read: Read, order: Order, reader: Node | None, lazy: bool) -> None:
+        """Also notes, for the run, what is read of a node from inside it."""
         name = read.path[0]
-        if name == "vars" and reader and len(read.path) > 1:
-            for fork, start in order.enclosing(reader.id):
-                writers = self.forked.get(read.path[1], {}).get(fork, {})
-                # With several writers, the fault is theirs.
-                if len(writers) == 1 and start not in writers:
-                    problem = f'"{next(iter(writers.values()))}" sets vars.{read.path[1]} in another branch of "{fork}"'
-                    self.fault(read.where, f'{problem}; read it after "{fork}.done"')
-        if name not in order.bit:
-            return
         visible = order.before[reader.id] if reader else order.within[None]
         if reader and lazy and reader.type.body:
             visible |= order.bit[reader.id] | order.inside(reader)
@@ -162,7 +172,7 @@ class CompactChecks:
         if visible & order.bit[name]:
             return
         apart = [owner for owner, _ in order.enclosing(name) if keeps_body_apart(self.flow.nodes[owner])]
-        if reader and (owner := self._fork_between(order, reader.id, name)):
+        if reader and (owner := _fork_between(order, reader.id, name)):
             self.fault(read.where, f'"{name}" runs in another branch of "{owner}"; read it after "{owner}.done"')
         elif apart and apart[-1] not in around:
             self.fault(read.where, f'"{name}" runs once for each item of "{apart[-1]}"; "collect" what you need')
@@ -170,11 +180,6 @@ class CompactChecks:
             self.fault(read.where, f'"{name}" cannot read its own outputs here; move this to a later node')
         elif not self.unplaced:
             self.fault(read.where, f'"{name}" cannot have run yet here; put it earlier in the edges')
-
-    def _fork_between(self, order: Order, one: str, other: str) -> str | None:
-        """The node, if any, that runs the two in different branches."""
-        branches = dict(order.enclosing(one))
-        return next((owner for owner, start in order.enclosing(other) if branches.get(owner, start) != start), None)
 
     def _check_writers(self, order: Order) -> None:
         for name, writers in self.writers.items():
@@ -186,3 +191,9 @@ class CompactChecks:
                         self.fault(writer.where, f'every item of "{owner}" would set "{name}"; use its "collect"')
                     elif start != next(iter(branches)):
                         self.fault(writer.where, f'two branches of "{owner}" set "{name}"; give each its own variable')
+
+
+def _fork_between(order: Order, one: str, other: str) -> str | None:
+    """The node, if any, that runs the two in different branches."""
+    branches = dict(order.enclosing(one))
+    return next((owner for owner, start in order.enclosing(other) if branches.get(owner, start) != start), None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 GAP_ACROSS, GAP_DOWN = 22.0, 28.0
 # Past this many, a long line goes straight to its end, over whatever is between.
 _MAX_BENDS = 200_000
-_ASIDE = 0.001
+_ASIDE = 0.001  # how hard a line that is not the usual way pulls, where the usual way pulls by 1
 
 
 @dataclass(eq=False)
@@ -21,7 +21,7 @@ class Spot:
     row_bottom: float = 0
     row: int = 0
     weight: float = 1  # how hard it holds its place; less for each step aside on the way to it
-    above: "list[tuple[Spot, float]]" = field(default_factory=list)
+    above: "list[tuple[Spot, float]]" = field(default_factory=list)  # what leads to it, and how hard each pulls
 
 
 @dataclass(eq=False)
@@ -82,16 +82,20 @@ def _assign_rows(spots: Sequence[Spot], lines: Sequence[Line]) -> None:
 def _route(lines: Sequence[Line]) -> list[Spot]:
     """A line gets a spot in each row that it passes. Lines of one kind to one target run together."""
     bends: dict[tuple[Spot, int, bool, bool], Spot] = {}
-    turning = {line.source for line in lines if line.is_back and line.source.is_loose}
+    turning = {line.source for line in lines if line.is_back and line.source.is_loose}  # the labels of lines back
     for line in lines:
         source, target = line.source, line.target
         rows = range(target.row, source.row + 1) if line.is_back else range(source.row + 1, target.row)
-        previous, pull = target if line.is_back else source, _ASIDE if line.aside or target in turning else 1
+        previous = target if line.is_back else source
+        pull = _ASIDE if line.aside or target in turning else 1
         for row in rows if len(bends) < _MAX_BENDS else ():
             key = (target, row, line.aside, line.is_back)
             joins = key in bends and not line.is_back
             bend = bends.setdefault(key, Spot(row=row))
-            bend.above += [(previous, pull)] if previous.row < row else [(each, _ASIDE) for each, _ in target.above[:1]]
+            if previous.row < row:
+                bend.above.append((previous, pull))
+            else:  # the top of a line back, which stands beside its target
+                bend.above += [(each, _ASIDE) for each, _ in target.above[:1]]
             line.through.append(bend)
             previous, pull = bend, 1
             if joins:

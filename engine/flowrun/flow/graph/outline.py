@@ -53,6 +53,10 @@ def _short(text: str, length: int = 40) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def _has_plain_exit(node: Node) -> bool:
+    return any(name in _PLAIN_EXITS for name in node.type.exits[:1])
+
+
 def _tone(node: Node) -> str:
     kind, roles = node.type, {pin.role for name, pin in node.type.pins.items() if name in node.pins}
     tones = {
@@ -60,7 +64,7 @@ def _tone(node: Node) -> str:
         "model": "model" in kind.needs,
         "file": "out" in kind.needs,
         "tool": "tool" in roles,
-        "control": kind.body is not None or not any(name in _PLAIN_EXITS for name in kind.exits[:1]),
+        "control": kind.body is not None or not _has_plain_exit(node),
     }
     return next((tone for tone, applies in tones.items() if applies), "plain")
 
@@ -87,6 +91,7 @@ class _Outliner:
         """A node stands in the outermost chain that reaches it. An editor's flow may reach it from others too."""
 
         def body(node: Node) -> str | None:
+            """The exit whose chain is drawn inside the node."""
             kind = node.type.body
             is_own = kind and depth < MAX_DEPTH and not drawn.intersection(node.exits.get(kind.exit, ()))
             return kind.exit if kind and is_own else None
@@ -128,11 +133,13 @@ def _box(flow: Flow, node: Node) -> Box:
 def _arrows(node: Node, boxes: dict[str, Box], body: str | None) -> Iterable[Arrow]:
     """Named exits that lead to the same node share an arrow."""
     ways: dict[tuple[str, bool, bool], list[str]] = {}
-    has_plain = any(name in _PLAIN_EXITS for name in node.type.exits[:1])
     for name, targets in node.exits.items():
+        if name == body:
+            continue
         is_plain = name in _PLAIN_EXITS
-        aside = name == "error" or (has_plain and not is_plain and not node.type.body)
-        for target in [] if name == body else targets or ([] if is_plain else [""]):
+        aside = name == "error" or (_has_plain_exit(node) and not is_plain and not node.type.body)
+        # A named exit that is wired to `end` is drawn too.
+        for target in targets if targets or is_plain else [""]:
             ways.setdefault((target, is_plain, aside), []).append(name)
     for (target, is_plain, aside), names in ways.items():
         label = "" if is_plain else _short(", ".join(names))

@@ -28,7 +28,8 @@ COLOURS = {
     "file-fill": "#edf6e8",
 }
 _FONT = "system-ui, -apple-system, 'Segoe UI', 'Noto Sans', 'DejaVu Sans', sans-serif"
-_BOX, _HEADER, _PILL, _PAD, _MARGIN, _HEAD = 46, 32, 20, 18, 28, 6
+_BOX, _HEADER, _PILL, _TITLE, _ARROWHEAD = 46, 32, 20, 44, 6  # heights
+_PAD, _MARGIN = 18, 28
 
 
 @dataclass
@@ -43,7 +44,7 @@ class _Drawn:
 def to_svg(root: Box) -> str:
     inside = _panel(root.inside or Panel())
     heading = _width(root.title, 18) + _width(root.detail, 12) + 10
-    width, height = round(max(inside.width, heading) + 2 * _MARGIN), round(inside.height + 2 * _MARGIN + 44)
+    width, height = round(max(inside.width, heading) + 2 * _MARGIN), round(inside.height + 2 * _MARGIN + _TITLE)
     title = _words(root.title, 18, "ink") + _words(root.detail, 12, dx=10)
     # A viewer that knows no CSS variables skips the rules, and takes the same colours from the attributes.
     rules = "".join(
@@ -58,7 +59,7 @@ def to_svg(root: Box) -> str:
         f"<style>@supports (--a:0){{{rules}}}</style>\n"
         f'<rect width="{width}" height="{height}" {_paint("paper")}/>\n'
         f'<text x="{_MARGIN}" y="{_MARGIN + 12}">{title}</text>\n'
-        f"{_at((width - inside.width) / 2, _MARGIN + 44, inside.markup)}</svg>\n"
+        f"{_at((width - inside.width) / 2, _MARGIN + _TITLE, inside.markup)}</svg>\n"
     )
 
 
@@ -133,15 +134,18 @@ def _panel(panel: Panel) -> _Drawn:
     lines = []
     for arrow in panel.arrows:
         source = spots[arrow.source]
-        if label := arrow.label if arrow.target else f"{arrow.label or 'next'}: {arrow.elsewhere}":
-            lines.append(Line(source, source := add(_pill(label, "aside" if arrow.aside else "muted")), arrow.aside))
+        label = arrow.label if arrow.target else f"{arrow.label or 'next'}: {arrow.elsewhere}"
+        if label:
+            pill = add(_pill(label, "aside" if arrow.aside else "muted"))
+            lines.append(Line(source, pill, arrow.aside))
+            source = pill
         if arrow.target:
             lines.append(Line(source, spots[arrow.target], arrow.aside))
     width, height = lay_out(list(drawn), lines)
     markup = [_line(line) for line in sorted(lines, key=lambda line: not line.aside)]
     markup += [_at(spot.x - spot.width / 2, spot.y, item.markup) for spot, item in drawn.items()]
     # A line back turns just outside the rows that it joins.
-    room = GAP_DOWN / 2 * any(line.is_back for line in lines)
+    room = GAP_DOWN / 2 if any(line.is_back for line in lines) else 0
     return _Drawn(_at(0, room, "".join(markup)), width, height + 2 * room)
 
 
@@ -160,11 +164,11 @@ def _line(line: Line) -> str:
         x, y = bend.x, leave
     colour, head = "aside" if line.aside else "line", ""
     if line.is_back or not line.through or line.through[-1].row == target.row - 1:  # else it has joined another
-        end = target.y - _HEAD * has_head
+        end = target.y - _ARROWHEAD if has_head else target.y
         over = f"C{x:.1f} {y - turn:.1f} {target.x:.1f} {end - turn:.1f} {target.x:.1f} {end:.1f}"
         path += over if line.is_back else _curve(x, y, target.x, end)
-        head = f'<path d="M{target.x - 4:.1f} {end - 1:.1f}h8l-4 7z" {_paint(colour)}/>' * has_head
-    dashes = ' stroke-dasharray="4 3"' * line.aside
+        head = f'<path d="M{target.x - 4:.1f} {end - 1:.1f}h8l-4 7z" {_paint(colour)}/>' if has_head else ""
+    dashes = ' stroke-dasharray="4 3"' if line.aside else ""
     return f'<path d="{path}" stroke-width="1.4"{dashes} {_paint(stroke=colour)}/>{head}\n'
 
 
