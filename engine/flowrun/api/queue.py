@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from flowrun.api.crashes import MAX_CRASHES, Crashes
 from flowrun.api.launcher import options_to_go_on
 from flowrun.api.options import Options
 from flowrun.api.results import Result
 from flowrun.api.running import Run, failure
-from flowrun.errors import FlowrunError, UsageError
+from flowrun.errors import FlowrunError, Halt, UsageError
 from flowrun.store import Entry, RunBusy, RunRecord, StoreDamaged, StoreError
 from flowrun.store.records import GOING
 
@@ -25,6 +26,10 @@ logger = logging.getLogger("flowrun")
 
 _SWEEP_SECONDS = 5
 _POLL_SECONDS = 0.2
+_KEEPS_CRASHING = (
+    f"the process that held this run died or froze {MAX_CRASHES} times at the same step; "
+    "look in its log for a faulty plug-in or a lack of memory, and then resume the run"
+)
 
 
 class Scheduler(Protocol):
@@ -41,6 +46,7 @@ class Scheduler(Protocol):
 class Queue:
     def __init__(self, engine: "Engine") -> None:
         self._engine, self._store = engine, engine.store
+        self._crashes = Crashes(engine.store)
         self._sweeper: asyncio.Task[None] | None = None
 
     @cached_property
@@ -55,9 +61,14 @@ class Queue:
 
         return TemporalScheduler(settings.temporal_address, self._store)
 
+    def _check_settings(self) -> None:
+        """Half a cluster is refused before anything is stored."""
+        _ = self.scheduler
+
     async def open(self) -> None:
         """Take up, from now on, every accepted run that nobody is running. Wrong settings or store show here."""
-        _ = self.scheduler, await self._store.count_going()
+        self._check_settings()
+        await self._store.count_going()
         self._sweeper = self._sweeper or asyncio.create_task(self._keep_sweeping())
 
     async def _keep_sweeping(self) -> None:
@@ -83,7 +94,7 @@ class Queue:
 
         The model, documents and search are checked where it runs, since only that machine may have them.
         """
-        _ = self.scheduler
+        self._check_settings()
         if run_id == "last" or not re.fullmatch("[a-z0-9]{0,64}", run_id):
             raise UsageError('a run_id is up to 64 digits and small letters, and not "last"')
         chosen = replace(Options.given(**options), out="")
@@ -95,18 +106,22 @@ class Queue:
 
     async def proceed(self, run: str, answer: Any = None) -> None:
         """Queue a run that is paused, has failed, or waits for this answer."""
-        _, record = self.scheduler, await self._store.run(run)
+        self._check_settings()
+        record = await self._store.run(run)
         if record.status in ("queued", "running", "waiting") and answer is None:
             return
-        await self._store.enqueue(options_to_go_on(record, answer).put_in(record))
+        options = options_to_go_on(record, answer)
+        await self._crashes.forget(record.id)
+        await self._store.enqueue(options.put_in(record))
         await self._schedule(record.id)
 
     async def stop(self, run: str, status: Literal["paused", "cancelled"]) -> None:
-        scheduler, run_id = self.scheduler, (await self._store.run(run)).id
+        self._check_settings()
+        run_id = (await self._store.run(run)).id
         # A run that waits holds no process, and pausing it would only lose its question.
-        stoppable = (*GOING, *(("paused", "waiting") if status == "cancelled" else ()))
+        stoppable = (*GOING, "paused", "waiting") if status == "cancelled" else GOING
         if await self._store.stop(run_id, status, stoppable):
-            await scheduler.stop(run_id)
+            await self.scheduler.stop(run_id)
         elif (found := (await self._store.run(run_id)).status) != status:
             raise UsageError(f"run {run_id} cannot be {status}: it is {found}")
 
@@ -135,25 +150,20 @@ class Queue:
 
     async def work(self, run_id: str, force: bool = False) -> None:
         """One attempt at an accepted run, in this process. With `force` it is taken from whoever holds it."""
-        try:
-            record = await self._store.run(run_id)
-            run = await self._begin(record, force) if record.status in GOING else None
-        except StoreDamaged as error:
-            await self._store.stop(run_id, "failed", GOING, {"error": str(error)})
-            return
-        if run:
-            logger.info("run %s taken up", run_id, extra={"run_id": run_id})
+        async with self._crashes.counting(run_id) as crashes:
             try:
-                await run.result()
-            finally:
-                result = await run.stop()
-                ending = f"stopped: {result.error}" if result.error else result.status
-                logger.info("run %s %s", run_id, ending, extra={"run_id": run_id})
+                record = await self._store.run(run_id)
+                if record.status in GOING and (run := await self._begin(record, force, crashes)):
+                    await _see_through(run)
+            except StoreDamaged as error:
+                await self._store.stop(run_id, "failed", GOING, {"error": str(error)})
 
-    async def _begin(self, record: RunRecord, force: bool) -> Run | None:
-        """None if it cannot begin, and has been failed. Only its holder may do that: another may have the key."""
+    async def _begin(self, record: RunRecord, force: bool, crashes: int) -> Run | None:
+        """A run that cannot begin is failed, under a lease: another process, which has the key, may be running it."""
         launcher, options, lease = self._engine.launcher, Options(**record.options), None
         try:
+            if crashes >= MAX_CRASHES:
+                raise Halt(_KEEPS_CRASHING)
             program = await launcher.program_of(record)
             if not options.settled:
                 await self._engine.host.settle(options, program)
@@ -175,6 +185,17 @@ class Queue:
             await asyncio.wait([self._sweeper])
         if "scheduler" in vars(self):
             await self.scheduler.aclose()
+
+
+async def _see_through(run: Run) -> None:
+    """If this is cancelled, the run is interrupted."""
+    logger.info("run %s taken up", run.id, extra={"run_id": run.id})
+    try:
+        await run.result()
+    finally:
+        result = await run.stop()
+        ending = f"stopped: {result.error}" if result.error else result.status
+        logger.info("run %s %s", run.id, ending, extra={"run_id": run.id})
 
 
 def _pauses() -> Iterator[float]:

@@ -48,7 +48,8 @@ class TemporalScheduler:
 
     def failure(self, error: Exception) -> TemporalError:
         # A failed connection comes as a dump of nested Rust errors, whose last message is the cause.
-        cause = [str(error) or "no answer", *re.findall(r'message: "([^"]+)"', str(error))][-1]
+        messages = re.findall(r'message: "([^"]+)"', str(error))
+        cause = messages[-1] if messages else str(error) or "no answer"
         return TemporalError(
             f"cannot use Temporal at {self._address}: {cause}; check that it is up, and FLOWRUN_TEMPORAL_ADDRESS"
         )

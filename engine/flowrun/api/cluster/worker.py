@@ -20,7 +20,7 @@ from flowrun.store import RunBusy
 
 logger = logging.getLogger("flowrun")
 
-_LONGEST_DELAY_SECONDS = 60
+_FIRST_DELAY_SECONDS, _LONGEST_DELAY_SECONDS = 0.5, 60
 
 
 async def work(engine: Engine, until: asyncio.Event, announce: Callable[[], None]) -> None:
@@ -32,7 +32,10 @@ async def work(engine: Engine, until: asyncio.Event, announce: Callable[[], None
             "on one machine, `flowrun serve` runs everything itself"
         )
     # What is wrong with this worker must stop it now, or it would fail every run that it is given.
-    _ = catalog(), engine.host.tools, engine.host.choose("", ""), engine.host.web.check(engine.settings.search)
+    catalog()
+    _ = engine.host.tools
+    engine.host.choose("", "")
+    engine.host.web.check(engine.settings.search)
     await engine.queue.open()
     async with scheduler.calling(seconds=30) as client:
         await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
@@ -69,7 +72,8 @@ class _Attempts:
                 return
         finally:
             heartbeat.stop()
-        delay = min(2 ** min(activity.info().attempt - 2, 10), _LONGEST_DELAY_SECONDS)
+        doublings = min(activity.info().attempt - 1, 10)
+        delay = min(_FIRST_DELAY_SECONDS * 2**doublings, _LONGEST_DELAY_SECONDS)
         raise ApplicationError("the run was interrupted", next_retry_delay=timedelta(seconds=delay))
 
     async def _finishes(self, run_id: str) -> bool:

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError
 TASK_QUEUE = "flowrun"
 ATTEMPT = "attempt"
 HEARTBEAT_SECONDS = 2
-# Twice this is under 15 s, for the run that is first handed to a worker which has just frozen.
+# A run that is handed to a worker which has just frozen waits twice this long.
 SILENCE_SECONDS = 6
 
 
