@@ -42,6 +42,19 @@ def test_word_is_read_with_tracked_changes_accepted():
     assert read(made, "a.docx").text == "The fare is 7"
 
 
+def test_a_word_form_keeps_its_cells_under_their_headers():
+    made = docx.Document()
+    table = made.add_table(4, 2)
+    for cell, text in zip([cell for row in table.rows for cell in row.cells], "ABcdefgh", strict=True):
+        cell.text = text
+    _, second, third, fourth = table._tbl.tr_lst
+    for element in (second.tc_lst[0], third):
+        element.addprevious(control := parse_xml(f"<w:sdt {nsdecls('w')}><w:sdtContent/></w:sdt>"))
+        control[0].append(element)
+    fourth.replace(fourth.tc_lst[0], parse_xml(f"<w:trPr {nsdecls('w')}><w:gridBefore w:val='1'/></w:trPr>"))
+    assert read(made, "a.docx").text == "| A | B |\n| c | d |\n| e | f |\n| | h |"
+
+
 def test_a_workbook_says_the_sheet_and_shows_units():
     made = openpyxl.Workbook()
     sheet = made.active
@@ -76,7 +89,9 @@ def test_a_deck_says_the_slide_and_keeps_notes_and_charts():
 def test_a_deck_is_read_in_the_order_that_it_is_shown():
     made = pptx.Presentation()
     last, first = made.slides.add_slide(made.slide_layouts[5]), made.slides.add_slide(made.slide_layouts[1])
-    last.shapes.title.text = "Thank you"
+    last.shapes.title.text = "Thanks to 10"
+    raised = last.shapes.title.text_frame.paragraphs[0].add_run()
+    raised.text, raised.font._rPr.attrib["baseline"] = "6", "30000"
     made.slides._sldIdLst.insert(0, made.slides._sldIdLst[1])
     first.shapes.title.text, first.placeholders[1].text = "Fleet", "Placed by the master"
     first.shapes.clone_placeholder(made.slide_layouts[1].placeholders[3])
@@ -84,7 +99,7 @@ def test_a_deck_is_read_in_the_order_that_it_is_shown():
     first.shapes.add_table(1, 2, 0, 6_000_000, 99, 99).table.cell(0, 0).text = "Bottom"
     group = first.shapes.add_group_shape()
     group.shapes.add_textbox(50, 0, 9, 9).text, group.shapes.add_textbox(0, 0, 9, 9).text = "Right", "Left"
-    assert read(made, "a.pptx").text == "Fleet\n\nLeft\n\nRight\n\nPlaced by the master\n\nBottom\n\nThank you"
+    assert read(made, "a.pptx").text == "Fleet\n\nLeft\n\nRight\n\nPlaced by the master\n\nBottom\n\nThanks to 10⁶"
 
 
 def test_a_chart_shows_its_dates_and_units_whatever_its_kind():

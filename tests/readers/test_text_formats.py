@@ -29,6 +29,34 @@ def test_markdown_is_read_without_its_markup():
     assert (document.title, document.published, document.links) == ("Fares", "2031-02-12", ("https://example.org/f",))
 
 
+def test_front_matter_may_open_with_a_comment():
+    document = read("---\n# Set by the editor\n\ntitle: The 'Tern'  \n---\nIt sails.", "a.md")
+    assert (document.title, document.text) == ("The 'Tern'", "It sails.")
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("It holds 10<sup>6</sup> 5-litre cans.", "a.md"),
+        ("<p>It holds 10<sup>6</sup> 5-litre cans.</p>", "a.md"),
+        (r"It holds 10\ :sup:`6` 5-litre cans.", "a.rst"),
+        (page(f"<p>It holds 10<sup>6</sup> <del>2-litre</del> 5-litre cans.</p><p>{ARTICLE}</p>"), "a.html"),
+    ],
+)
+def test_a_raised_or_struck_figure_makes_no_false_one(source, name):
+    assert read(source, name).text.startswith("It holds 10⁶ 5-litre cans.")
+
+
+def test_a_csv_table_in_restructuredtext_keeps_its_header():
+    source = '.. csv-table:: Fares\n   :header: "Day", "Fare"\n   :widths: 1, 1\n\n   "Mon, Tue", 6.40\n'
+    assert read(source, "a.rst").text == "Fares\n\n| Day | Fare |\n| Mon, Tue | 6.40 |"
+
+
+def test_xhtml_is_read_in_the_encoding_of_its_prolog():
+    source = f"<?xml version='1.0' encoding='ISO-8859-2'?>\n{page('<p>Pięć złotych.</p>')}"
+    assert "Pięć złotych." in read_document(source.encode("iso-8859-2"), "a.xhtml").text
+
+
 def test_wrapped_chinese_gains_no_spaces():
     assert read("渡轮票价\n上涨了，**“很多”**人反对。", "a.md").text == "渡轮票价上涨了，“很多”人反对。"
 
@@ -144,7 +172,7 @@ def test_a_page_is_read_in_its_charset(text, encoding, head, header):
 
 
 @pytest.mark.parametrize("name", ["a.md", "a.txt", "a.rst", "a.csv", "A.MD"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_how_a_file_was_saved_does_not_matter(name, encoding):
     text = "Café,fare\n\nThe café’s ticket,£5\n"
     assert read_document(text.replace("\n", "\r\n").encode(encoding), name) == read(text, name)

@@ -1,6 +1,7 @@
 """What every format is read into: a flat list of headings, paragraphs, list items, code and table rows."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -65,7 +66,7 @@ def table(rows: Iterable[Sequence[str]], place: str = "") -> Iterator[Block]:
     yield from (Block("paragraph", " ".join(row), place=place) for row in cleaned[:header])
     columns = sorted({column for row in cleaned[header:] for column, cell in enumerate(row) if cell})
     for number, row in enumerate(cleaned[header:]):
-        cells = [row[column].replace("|", "\\|") for column in columns[: len(row)] if column < len(row)]
+        cells = [row[column].replace("|", "\\|") for column in columns[: bisect_left(columns, len(row))]]
         yield Block("row" if number else "header", f"| {' | '.join(cells)} |", place=place)
 
 

@@ -32,9 +32,9 @@ def cut(content: Content, default_title: str) -> Document:
     blocks = list(_cleaned(content.blocks))
     if all(block.kind == "heading" for block in blocks):
         blocks = [block._replace(kind="paragraph") for block in blocks if block.text]
-    opening = (
-        blocks[0].text if blocks and blocks[0].kind == "heading" and not _FIRST_SECTION.match(blocks[0].text) else ""
-    )
+    opening = next((block.text for block in blocks[:1] if block.kind == "heading"), "")
+    if _FIRST_SECTION.match(opening):
+        opening = ""
     title = (one_line(content.title) or opening or one_line(default_title))[:_LABEL]
     text, pieces = _lay_out(blocks, title)
     links = tuple(dict.fromkeys(content.links))
@@ -58,21 +58,26 @@ def _lay_out(blocks: list[Block], title: str) -> tuple[str, list[_Piece]]:
     headings: list[Block] = []
     position, path, header = 0, "", ""
     for previous, block in zip([Block("heading", ""), *blocks], blocks, strict=False):
-        gap = "\n" if (previous.kind, block.kind) in _ON_THE_NEXT_LINE else "\n\n"
-        gap = gap if position and block.text else ""
+        gap = _gap(previous, block) if position and block.text else ""
         parts += (gap, block.text)
-        start, position = position + len(gap), position + len(gap) + len(block.text)
+        start = position + len(gap)
+        position = start + len(block.text)
         if block.kind == "heading":
             headings = [*(outer for outer in headings if outer.level < block.level), block]
             path = " › ".join(heading.text for heading in headings if heading.text not in ("", title))
             continue
-        header = block.text[:LONG] if block.kind == "header" else header if block.kind == "row" else ""
+        if block.kind != "row":
+            header = block.text[:LONG] if block.kind == "header" else ""
         new_section = previous.kind == "heading" or previous.place != block.place
         for begin, end in _parts(block):
             span = Span(start + begin, start + end, path, block.place, header if block.kind == "row" else "")
             leads_in = block.kind == "header" or block.text[end - 1] in ":："
             pieces.append(_Piece(span, new_section and not begin, block.kind, leads_in))
     return "".join(parts), pieces
+
+
+def _gap(previous: Block, block: Block) -> str:
+    return "\n" if (previous.kind, block.kind) in _ON_THE_NEXT_LINE else "\n\n"
 
 
 def _parts(block: Block) -> Iterator[tuple[int, int]]:
@@ -95,8 +100,9 @@ def _parts(block: Block) -> Iterator[tuple[int, int]]:
 def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     while end - start > LONG:
         space = text.rfind(" ", start + SHORT, start + LONG)
-        yield start, space if space > 0 else start + LONG
-        start = space + 1 if space > 0 else start + LONG
+        stop, resume = (space, space + 1) if space > 0 else (start + LONG, start + LONG)
+        yield start, stop
+        start = resume
     yield start, end
 
 

@@ -11,6 +11,7 @@ from docx.oxml.parser import parse_xml
 from flowrun.evidence.readers.blocks import SUPERSCRIPT, Block, Content, table
 from flowrun.evidence.readers.file import File
 
+_WIDEST_TABLE = 64  # columns; Word allows no more
 _HEADING = re.compile(r"heading (\d)")
 _TEXT = {qn("w:t"), qn("m:t")}
 _BREAKS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
@@ -28,7 +29,8 @@ def read(file: File) -> Content:
     for relation in document.part.rels.values():
         if relation.reltype.endswith(("/footnotes", "/endnotes")):
             notes = parse_xml(relation.target_part.blob)
-            blocks += [Block("heading", "Notes", 1), *found] if (found := list(_blocks(notes, styles))) else []
+            if found := list(_blocks(notes, styles)):
+                blocks += [Block("heading", "Notes", 1), *found]
     return Content(blocks, next((block.text for block in blocks if block.kind == "heading" and not block.level), ""))
 
 
@@ -36,7 +38,7 @@ def _blocks(parent: Any, styles: dict[str, str]) -> Iterator[Block]:
     """Walks the XML: python-docx's own paragraphs leave out tracked insertions, content controls and equations."""
     for element in parent:
         if element.tag == qn("w:tbl"):
-            yield from table(_cells(row) for row in element.iterchildren(qn("w:tr")))
+            yield from table(list(_cells(row)) for row in _children(element, qn("w:tr")))
         elif element.tag != qn("w:p"):
             yield from _blocks(element, styles)
         elif (text := _text(element).strip()) and not (style := styles.get(element.style, "")).startswith("toc "):
@@ -50,9 +52,18 @@ def _blocks(parent: Any, styles: dict[str, str]) -> Iterator[Block]:
                 yield Block("paragraph", text)
 
 
-def _cells(row: Any) -> list[str]:
-    """A merged cell fills each column that it spans, so that those after it stay under their headers."""
-    return [text for cell in row.tc_lst for text in [_text(cell), *[""] * (min(cell.grid_span, 64) - 1)]]
+def _children(parent: Any, tag: str) -> Iterator[Any]:
+    """A form wraps rows and cells in content controls."""
+    for element in parent:
+        yield from [element] if element.tag == tag else _children(element, tag)
+
+
+def _cells(row: Any) -> Iterator[str]:
+    """Blanks stand for the columns that a row skips or a merged cell spans, so that cells stay under their headers."""
+    yield from [""] * min(row.grid_before, _WIDEST_TABLE)
+    for cell in _children(row, qn("w:tc")):
+        yield _text(cell)
+        yield from [""] * (min(cell.grid_span, _WIDEST_TABLE) - 1)
 
 
 def _text(element: Any) -> str:

@@ -12,7 +12,7 @@ MAX_INFLATED_BYTES = 300_000_000
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # holds both encrypted and pre-2007 Office documents
 _CHARSET = re.compile(r"charset=[\"']?([\w-]+)")
 # Unicode is a candidate whatever the label, since pages keep their old one when they are saved again.
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # The candidates for text with no label. Rarer encodings are mostly guessed wrongly.
 _USUAL_LEGACY = ["cp1252", "cp1251", "gb18030", "big5", "cp932", "euc-jp", "cp949"]
 
@@ -32,12 +32,12 @@ class File:
         return PurePosixPath(unquote(urlsplit(self.name).path) if self.url else self.name)
 
     def text(self, declared: str = "") -> str:
-        """The text, with "\\n" for every line's end. `declared` may hold a `charset=` from inside the file."""
+        """The text, with "\\n" for every line's end. `declared` is the charset that the file itself names."""
         import chardet
 
         if len(self.data) > 2 * MAX_CHARACTERS:
             raise Unreadable(f"too large: a text file may have {2 * MAX_CHARACTERS // 1_000_000} MB; split it")
-        legacy = _labelled(f"{self.content_type} {declared}") or _USUAL_LEGACY
+        legacy = _labelled(self.content_type, declared) or _USUAL_LEGACY
         detected = chardet.detect(
             self.data, max_bytes=len(self.data), include_encodings=_UNICODE + legacy, no_match_encoding=legacy[0]
         )
@@ -58,10 +58,10 @@ class File:
         return stream
 
 
-def _labelled(declarations: str) -> list[str]:
-    """The codec that browsers use for the first `charset=`: "gb2312" is GBK to them, and "latin1" is cp1252."""
+def _labelled(content_type: str, declared: str) -> list[str]:
+    """The codec that browsers use for a label: "gb2312" is GBK to them, and "latin1" is cp1252."""
     import webencodings  # type: ignore[import-untyped, unused-ignore]
 
-    label = _CHARSET.search(declarations)
-    encoding = label and webencodings.lookup(label[1])
+    in_header = _CHARSET.search(content_type)
+    encoding = webencodings.lookup(in_header[1] if in_header else declared)
     return [encoding.codec_info.name] if encoding and encoding.name not in ("replacement", "x-user-defined") else []

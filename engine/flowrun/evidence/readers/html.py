@@ -10,23 +10,16 @@ import trafilatura
 from flowrun.evidence.readers.blocks import SUPERSCRIPT, Block, Content, Unreadable, iso_date, one_line, table
 from flowrun.evidence.readers.file import File
 
-_META_CHARSET = re.compile(rb"<meta[^>]{0,200}?(charset=[\"']?[\w-]+)", re.I)
+_DECLARED_CHARSET = re.compile(rb"<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,200}?encoding)=[\"']?([\w-]+)", re.I)
+_XML_PROLOG = re.compile(r"^\s*<\?xml[^>]*>")
 _DATE_PUBLISHED = re.compile(r'"datePublished"\s*:\s*"([^"]+)"')
-_DATE_NAMES = {
-    "article:published_time",
-    "datepublished",
-    "date",
-    "pubdate",
-    "dc.date",
-    "dcterms.date",
-    "dc.date.issued",
-}
+_DATE_NAMES = re.compile(r"article:published_time|datepublished|(?:pub|dc\.|dcterms\.)?date|dc\.date\.issued")
 _BLOCK_TAGS = {"head", "p", "list", "table", "quote", "div"}
 
 
 def read(file: File) -> Content:
-    declared = _META_CHARSET.search(file.data, 0, 16_384)
-    source = file.text(declared[1].decode().lower() if declared else "")
+    declared = _DECLARED_CHARSET.search(file.data, 0, 16_384)
+    source = _XML_PROLOG.sub("", file.text(declared[1].decode() if declared else ""))
     page = trafilatura.load_html(source if "<html" in source[:4096].lower() else f"<html><body>{source}</body></html>")
     if page is None:
         raise Unreadable("it holds no text")
@@ -35,17 +28,24 @@ def read(file: File) -> Content:
         for tag in page.iter("meta")
     }
     title, base = _title(page, meta), next(iter(page.xpath("//base/@href")), "")
-    dates = [value for name, value in meta.items() if name in _DATE_NAMES] + _DATE_PUBLISHED.findall(source)
-    for raised in list(page.iter("sup")):
-        mark = raised.text_content().strip()
-        raised.clear(keep_tail=True)
-        raised.text = "" if mark.startswith("[") else mark.translate(SUPERSCRIPT)  # "[12]" points to a reference
+    dates = [value for name, value in meta.items() if _DATE_NAMES.fullmatch(name)] + _DATE_PUBLISHED.findall(source)
+    _keep_figures_apart(page)
     found = trafilatura.bare_extraction(page, fast=True, include_comments=False, include_links=True)
     if found is None or isinstance(found, dict):
         raise Unreadable("it holds no text; it may need JavaScript")
     links = (_absolute(file.url, base, link.get("target", "")) for link in found.body.iter("ref"))
     published = next(filter(None, map(iso_date, dates)), "")
     return Content(list(_blocks(found.body)), title, published, [link for link in links if link])
+
+
+def _keep_figures_apart(page: Any) -> None:
+    """Without its style, a raised figure would join the one before it, and one that is struck out would stand."""
+    for raised in list(page.iter("sup")):
+        mark = raised.text_content().strip()
+        raised.clear(keep_tail=True)
+        raised.text = "" if mark.startswith("[") else mark.translate(SUPERSCRIPT)  # "[12]" points to a reference
+    for struck in page.xpath("//del | //s | //strike"):
+        struck.drop_tree()
 
 
 def _title(page: Any, meta: dict[str, str]) -> str:

@@ -70,4 +70,6 @@ def _is_flat(value: Any) -> bool:
 def _flat(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_flat, value))
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return "" if value is None else str(value)

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from flowrun.evidence.readers.blocks import CJK, Block, table
-from flowrun.evidence.readers.plain import BULLET, FIELD, item
+from flowrun.evidence.readers.plain import BULLET, FIELD, item_or_paragraph
 from flowrun.evidence.readers.sentences import sentence_spans
 
 _PAGE_NUMBER = re.compile(r"\W*(?:page |第 ?)?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:/|of) ?\d+| ?页)?\W*", re.I)
@@ -95,9 +95,10 @@ def _with_bullets(lines: list[Line]) -> list[Line]:
 
 def _page_blocks(lines: list[Line], usual_size: float) -> Iterator[Block]:
     steps = [(below.y - above.y) / below.size for above, below in pairwise(lines) if below.y > above.y and below.size]
+    # The usual step from line to line, in font sizes. The wider half of the steps may be between paragraphs.
     leading = min(median(sorted(steps)[: len(steps) // 2 + 1] or [1.2]), 2.4)
-    for is_table, run in groupby(enumerate(lines), lambda numbered: _in_table(lines, numbered[0])):
-        group = [line for _, line in run]
+    for is_table, run in groupby(range(len(lines)), lambda at: _in_table(lines, at)):
+        group = [lines[at] for at in run]
         if is_table:
             yield from table(_aligned(group))
             continue
@@ -113,8 +114,11 @@ def _aligned(rows: list[Line]) -> Iterator[list[str]]:
     """Each cell under the nearest column of the fullest row, so that an empty cell shifts nothing."""
     columns = max((row.cells for row in rows), key=len)
     for row in rows:
-        texts = [cell.text if len(row.cells) == len(columns) else "" for cell in (*row.cells, *columns)][: len(columns)]
-        for cell in row.cells if len(row.cells) < len(columns) else ():
+        if len(row.cells) == len(columns):
+            yield [cell.text for cell in row.cells]
+            continue
+        texts = [""] * len(columns)
+        for cell in row.cells:
             overlaps = [min(cell.right, column.right) - max(cell.left, column.left) for column in columns]
             texts[overlaps.index(max(overlaps))] += f" {cell.text}"
         yield texts
@@ -142,8 +146,8 @@ def _block(lines: list[Line], usual_size: float) -> Block:
     text, first = "\n".join(line.text for line in lines).translate(_PRINTERS_FORMS), lines[0]
     stands_out = first.size > 1.15 * usual_size or (first.size >= usual_size and all(line.bold for line in lines))
     if stands_out and len(lines) <= 3 and not text.endswith((".", "。", ",")) and not re.search(r": \S*\d", text):
-        return Block("heading", text.rstrip(":"), round(1000 - 2 * first.size))
-    return Block("item", item(text, marker)) if (marker := BULLET.match(text)) else Block("paragraph", text)
+        return Block("heading", text.rstrip(":"), round(1000 - 2 * first.size))  # the larger, the further out
+    return item_or_paragraph(text)
 
 
 def _finish_sentence(before: Block, after: Block) -> tuple[Block, Block]:

@@ -43,7 +43,7 @@ def read(file: File) -> Content:
     if sum(len(block.text) for block in found) < _FEWEST_CHARACTERS * len(pages):
         raise Unreadable("a scan with no text; run OCR on it first")
     listed = ", ".join(scanned[:10]) + (", …" if scanned[10:] else "")
-    lost = listed and f"pages that hold a picture and no text were not read ({listed}); run OCR on it"
+    lost = f"pages that hold a picture and no text were not read ({listed}); run OCR on it" if scanned else ""
     return Content(found, "" if title.isascii() and _NO_REAL_TITLE.match(title) else title, lost=lost)
 
 
@@ -56,7 +56,7 @@ class _Page:
         self.page, self.textpage = page, page.get_textpage()
         self.raw, self.text = self.textpage.raw, self.textpage.get_text_range()
         _, self.bottom, _, self.top = page.get_bbox()
-        self.box, self.matrix, self.font = pdfium.FS_RECTF(), pdfium.FS_MATRIX(), ctypes.create_string_buffer(128)
+        self.matrix, self.font = pdfium.FS_MATRIX(), ctypes.create_string_buffer(128)
         self.in_step = len(self.text) == self.textpage.count_chars()
 
     def lines(self) -> list[Line]:
@@ -67,11 +67,12 @@ class _Page:
 
     def _line(self, found: re.Match[str]) -> Line:
         first, last = self._index(found.start()), self._index(found.end() - 1)
-        left, right = self._edges(first)[0], self._edges(last)[1]
+        opening, closing = self._box(first), self._box(last)
+        left, right = opening.left, closing.right
         sizes = self._size(first), self._size(last)
         # A drop capital opens a line, and a footnote's mark opens or ends one.
         size = min(sizes) if max(sizes) > 2 * min(sizes) else max(sizes)
-        y = self.top - self.box.bottom
+        y = self.top - closing.bottom
         in_margin = not 0.12 < y / (self.top - self.bottom or 1) < 0.88
         # Measuring within a line is slow, so it is done only where the line was set in pieces or is loose.
         in_pieces = pdfium.FPDFText_CountRects(self.raw, first, last - first + 1) > 1
@@ -93,7 +94,7 @@ class _Page:
         words = []
         for word in _WORD.finditer(line):
             first, last = self._index(offset + word.start()), self._index(offset + word.end() - 1)
-            words.append(Cell(word[0], self._edges(first)[0], self._edges(last)[1]))
+            words.append(Cell(word[0], self._box(first).left, self._box(last).right))
         gaps = [at for at, (one, other) in enumerate(pairwise(words), 1) if other.left - one.right > _COLUMN_GAP * size]
         for start, end in pairwise([0, *gaps, len(words)]):
             yield Cell(" ".join(word.text for word in words[start:end]), words[start].left, words[end - 1].right)
@@ -104,9 +105,10 @@ class _Page:
             return at
         return int(pdfium.FPDFText_GetCharIndexFromTextIndex(self.raw, len(self.text[:at].encode("utf-16-le")) // 2))
 
-    def _edges(self, index: int) -> tuple[float, float]:
-        pdfium.FPDFText_GetLooseCharBox(self.raw, index, self.box)
-        return self.box.left, self.box.right
+    def _box(self, index: int) -> Any:
+        box = pdfium.FS_RECTF()
+        pdfium.FPDFText_GetLooseCharBox(self.raw, index, box)
+        return box
 
     def _baseline(self, at: int) -> float:
         x, y = ctypes.c_double(), ctypes.c_double()

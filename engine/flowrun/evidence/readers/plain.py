@@ -20,9 +20,10 @@ def read(file: File) -> Content:
     return Content(_with_headings(blocks))
 
 
-def item(line: str, marker: re.Match[str]) -> str:
-    """A list item's line, with its number or the one kind of bullet."""
-    return f"{marker[1] or '-'} {line[marker.end() :]}"
+def item_or_paragraph(text: str) -> Block:
+    """A list item keeps its number, or gets the one kind of bullet."""
+    marker = BULLET.match(text)
+    return Block("item", f"{marker[1] or '-'} {text[marker.end() :]}") if marker else Block("paragraph", text)
 
 
 def _blocks(lines: list[str]) -> Iterator[Block]:
@@ -44,8 +45,7 @@ def _blocks(lines: list[str]) -> Iterator[Block]:
             groups[-1].append(line)
         else:
             groups.append([line])
-    for text in map("\n".join, groups):
-        yield Block("item", item(text, marker)) if (marker := BULLET.match(text)) else Block("paragraph", text)
+    yield from (item_or_paragraph("\n".join(group)) for group in groups)
 
 
 def _continues(previous: str, line: str, width: int) -> bool:

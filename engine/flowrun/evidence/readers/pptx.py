@@ -10,7 +10,7 @@ from lxml import etree
 from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils.datetime import from_excel
 
-from flowrun.evidence.readers.blocks import Block, Content, table
+from flowrun.evidence.readers.blocks import SUPERSCRIPT, Block, Content, table
 from flowrun.evidence.readers.file import File
 from flowrun.evidence.readers.xlsx import shown
 
@@ -116,12 +116,16 @@ def _inheritance(shape: Any, slide: _Part) -> Iterator[Any]:
 
 
 def _text(shape: Any, paragraphs: str = "{*}txBody/{*}p") -> str:
-    """One paragraph to a line. A break within a paragraph is a vertical tab, as PowerPoint itself gives it."""
+    """One paragraph to a line."""
+    found = () if shape is None else shape.iterfind(paragraphs)
+    return "\n".join("".join(map(_run, paragraph.iter("{*}r", "{*}fld", "{*}br"))) for paragraph in found)
 
-    def line(paragraph: Any) -> str:
-        return "".join("\v" if run.tag.endswith("}br") else run.text or "" for run in paragraph.iter("{*}t", "{*}br"))
 
-    return "" if shape is None else "\n".join(map(line, shape.iterfind(paragraphs)))
+def _run(run: Any) -> str:
+    if etree.QName(run).localname == "br":
+        return "\v"  # a break within a paragraph, as PowerPoint itself gives it
+    text: str = run.findtext("{*}t", "")
+    return text.translate(SUPERSCRIPT) if run.xpath("*/@baseline > 0") else text
 
 
 def _chart(chart: Any) -> Iterator[Block]:

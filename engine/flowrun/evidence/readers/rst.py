@@ -3,13 +3,14 @@
 docutils is twenty times slower than this, and rejects the roles and directives that only Sphinx knows.
 """
 
+import csv
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 from textwrap import dedent
 
-from flowrun.evidence.readers.blocks import Block, Content, iso_date, table
+from flowrun.evidence.readers.blocks import SUPERSCRIPT, Block, Content, iso_date, table
 from flowrun.evidence.readers.file import File
 
 _ADORNMENT = re.compile(r"([!-/:-@\[-`{-~])\1{2,}")
@@ -39,7 +40,8 @@ def read(file: File) -> Content:
     fields = dict(_HEADER_FIELD.findall(head)) if _HEADER_FIELD.match(head) else {}
     if "Title" not in fields:
         return Content(_Parser().blocks(_lines(text)))
-    title, (series, number) = _inline(fields.pop("Title")), next(iter(fields.items()), ("", ""))
+    title = _inline(fields.pop("Title"))
+    series, number = next(iter(fields.items()), ("", ""))
     if number.isdigit():  # "PEP: 703" opens the header of one of a numbered series
         title = f"{series} {fields.pop(series)} – {title}"
     header = [Block("item", f"{name}: {_inline(value)}") for name, value in fields.items() if value]
@@ -78,9 +80,10 @@ class _Parser:
             elif _SIMPLE_BORDER.fullmatch(line) or _GRID_BORDER.fullmatch(line):
                 end = _table_end(lines, at)
                 yield from _table(_simple_rows(lines[at:end]) if line[0] == "=" else _grid_rows(lines[at:end]))
-            elif heading := self._heading(lines[at : at + 3]):
-                end = at + heading[1]
-                yield heading[0]
+            elif found := self._heading(lines[at : at + 3]):
+                heading, height = found
+                end = at + height
+                yield heading
             elif line == ".." or line.startswith((".. ", "__ ")):
                 body, end = _indented(lines, at + 1)
                 yield from self._directive(line, body, depth + 1)
@@ -95,13 +98,15 @@ class _Parser:
             at, literal_follows = end, lines[end - 1].endswith("::")
 
     def _heading(self, lines: list[str]) -> tuple[Block, int] | None:
+        """The heading that these three lines start with, and how many of them it takes."""
         overlined = len(lines) == 3 and lines[0] == lines[2] and bool(_ADORNMENT.fullmatch(lines[0]))
         if not overlined and not (len(lines) > 1 and _ADORNMENT.fullmatch(lines[1])):
             return None
-        style = (lines[1 + overlined][0], overlined)
+        text, underline = lines[1:] if overlined else lines[:2]
+        style = (underline[0], overlined)
         if style not in self.styles:
             self.styles.append(style)
-        return Block("heading", _inline(lines[overlined]), self.styles.index(style) + 1), 2 + overlined
+        return Block("heading", _inline(text), self.styles.index(style) + 1), 3 if overlined else 2
 
     def _directive(self, line: str, body: list[str], depth: int) -> Iterator[Block]:
         found = _DIRECTIVE.match(line)
@@ -111,14 +116,20 @@ class _Parser:
         if label:
             yield Block("item", f"[{label.lstrip('#') or '*'}] " + _inline("\n".join([note, *body])))
             return
+        options: list[str] = []
         if body and _OPTION.match(body[0]):
-            body = body[body.index("") :] if "" in body else []
+            blank = [*body, ""].index("")
+            options, body = body[:blank], body[blank:]
         if name in _CODE:
             yield Block("code", "\n".join([argument, *body] if name == "math" else body))
         elif name == "list-table":
             yield Block("paragraph", _inline(argument))
             rows = re.split(r"^[*-] ", dedent("\n".join(body)), flags=re.M)
             yield from _table([re.split(r"^ {0,3}[*-](?: |$)", row, flags=re.M)[1:] for row in rows])
+        elif name == "csv-table":
+            yield Block("paragraph", _inline(argument))
+            header = [option.removeprefix(":header:") for option in options if option.startswith(":header:")]
+            yield from _table(list(csv.reader([*header, *body], skipinitialspace=True)))
         else:
             lead = "" if name == "figure" else argument
             if name.startswith("version") or name == "deprecated":
@@ -193,6 +204,8 @@ def _plain(markup: re.Match[str]) -> str:
     if phrase := markup["phrase"]:
         if labelled := _TARGET.fullmatch(phrase):
             return labelled[1]
+        if markup["role"] in ("sup", "superscript"):
+            return phrase.translate(SUPERSCRIPT)
         if markup["role"] in ("pep", "rfc"):
             return f"{markup['role'].upper()} {phrase.partition('#')[0]}"
         return phrase.rpartition(".")[2].lstrip("~") if phrase[0] == "~" else phrase.lstrip("!").strip("<>")
