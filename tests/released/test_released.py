@@ -39,3 +39,8 @@ def test_a_completed_run_is_exported_verified_and_replayed(runs, tmp_path):
 def test_a_waiting_run_goes_on_and_its_bundle_still_runs(runs):
     assert flowrun("resume", runs["waiting"], "--answer", "green").stdout == "You chose green.\n"
     assert flowrun("colour").returncode == 3
+
+
+def test_a_released_bundle_can_still_be_named_by_its_version(runs):
+    released = json.loads(flowrun("show", runs["completed"], "--json").stdout)["flow"]
+    assert flowrun("test", released).returncode == 0

@@ -249,3 +249,10 @@ def test_an_empty_plan_is_asked_for_again(lab):
     lab.script(planner=lambda call: next(replies, None) or respond(call))
     assert lab.run().status == "completed"
     assert len(lab.calls("planner")) == 2
+
+
+def test_when_no_writer_cites_anything_the_summary_is_still_written_from_the_evidence(lab):
+    lab.script(writer=lambda call: "The outlook is mixed.")
+    result = lab.run("standard")
+
+    assert re.search(r"## Summary\n\nSodium-ion battery \w+ reached \d+ units.*\[1\]", result.outputs["response"])
