@@ -176,3 +176,9 @@ def test_a_brief_quotes_code_as_code_and_a_source_cannot_forge_a_citation(tmp_pa
 
     assert "> ```\n> pump --start *now*\n> ```" in run.stdout
     assert r"shut \[src_0badc0de.1\]" in run.stdout.replace(r"\_", "_")
+
+
+def test_too_much_on_standard_input_is_refused_rather_than_cut(tmp_path):
+    flow = write_flow(tmp_path, [], inputs={"request": {"type": "string"}})
+    refused = flowrun(flow, stdin="€" * 12_000_000)
+    assert (refused.returncode, "standard input has over 32 MB" in refused.stderr) == (2, True)

@@ -6,7 +6,7 @@ import sys
 import click
 
 from flowrun import __version__
-from flowrun.cli import checks, flows, runs, serving, worker
+from flowrun.cli import checks, flows, history, runs, serving, worker
 from flowrun.cli.terminal import EXIT_FAILED, EXIT_USAGE, tell
 from flowrun.errors import FlowrunError, InvalidFlow, UsageError
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*flows.COMMANDS, *runs.COMMANDS, *checks.COMMANDS, *serving.COMMANDS, *worker.COMMANDS],
+    commands=[command for family in (flows, history, runs, checks, serving, worker) for command in family.COMMANDS],
     subcommand_metavar="FLOW [REQUEST] [--INPUT VALUE]... | COMMAND [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -12,7 +12,7 @@ from flowrun import Engine, Result, Run, UsageError
 from flowrun.api.answers import fit_answer
 from flowrun.cli import terminal
 from flowrun.cli.progress import Progress
-from flowrun.cli.terminal import count, duration, inert, parse_json, short, show, show_json, spent, tell, with_engine
+from flowrun.cli.terminal import figures, inert, parse_json, short, show, show_json, tell, with_engine
 
 Begin = Callable[[Engine], Awaitable[Run]]
 _OPENING_LINES = 24
@@ -86,21 +86,14 @@ def _show_outputs(result: Result, as_json: bool) -> None:
     else:
         from rich.console import Console
         from rich.markdown import Markdown
+        from rich.segment import Segments
 
         console = Console(width=min(Console().width, 110))
         lines = console.render_lines(Markdown(inert(response), hyperlinks=False), pad=False, new_lines=True)
         # A report that is in a file is only begun here, so that its paths stay on the screen.
         shown = lines[: max(_OPENING_LINES, console.height - 16)] if result.files else lines
-        from rich.segment import Segments
-
         console.print(Segments(segment for line in shown for segment in line), end="")
         console.print("…\n" if len(shown) < len(lines) else "", style="dim")
-
-
-def figures(result: Result) -> str:
-    read = [count(result.sources, "source")] if result.sources else []
-    warned = [count(len(result.warnings), "warning")] if result.warnings else []
-    return " · ".join([duration(result.seconds), *read, *spent(result.usage.tokens, result.usage.cost), *warned])
 
 
 def conclude(result: Result) -> int:

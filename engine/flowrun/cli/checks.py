@@ -1,15 +1,11 @@
 """Commands that check something: a bundle, an exported report, the installation."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from flowrun.cli.flows import load
 from flowrun.cli.terminal import EXIT_FAILED, count, inert, show, with_engine
-
-if TYPE_CHECKING:
-    pass
 
 
 def _mark(passed: bool, text: str) -> None:

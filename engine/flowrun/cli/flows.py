@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flowrun.cli.runs import AS_JSON
+from flowrun.cli import shared
 from flowrun.cli.terminal import EXIT_USAGE, count, show, show_json, show_table, tell, with_engine
 from flowrun.errors import InvalidFlow, UsageError
 
@@ -100,7 +100,7 @@ def install(flow: str) -> None:
 
 
 @click.command()
-@click.option("--json", "as_json", **AS_JSON)
+@shared.as_json
 def bundles(as_json: bool) -> None:
     """List the bundles that can be run by their id."""
     listings = with_engine(lambda engine: engine.bundles())

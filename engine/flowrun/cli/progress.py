@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flowrun import Event
-from flowrun.cli.terminal import count, duration, inert, short, spent, tell
+from flowrun.cli.terminal import duration, inert, progress_figures, short, tell
 
 _WARNINGS_SHOWN = 8
 _CHARACTERS_A_TOKEN = 4
@@ -47,8 +47,8 @@ class Progress:
 
     def _figures(self) -> str:
         tokens = self._tokens + sum(self._streaming.values()) // _CHARACTERS_A_TOKEN
-        read = [count(len(self._sources), "source")] if self._sources else []
-        return " · ".join([*read, *spent(tokens, self._cost), duration(time.monotonic() - self._started)])
+        used = progress_figures(len(self._sources), tokens, self._cost)
+        return " · ".join([*used, duration(time.monotonic() - self._started)])
 
     def see(self, event: Event) -> None:
         data = event.data

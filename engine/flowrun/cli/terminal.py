@@ -13,7 +13,7 @@ import click
 from flowrun.errors import UsageError
 
 if TYPE_CHECKING:
-    from flowrun import Engine
+    from flowrun import Engine, Result
 
 T = TypeVar("T")
 
@@ -59,16 +59,20 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def progress_figures(sources: int, tokens: int, cost: float | None) -> list[str]:
+    """Those that are not zero."""
+    dollars = cost and (f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}")
+    return [each for each in (sources and count(sources, "source"), tokens and count(tokens, "token"), dollars) if each]
+
+
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60)} s"
 
 
-def spent(tokens: int, cost: float | None) -> list[str]:
-    return (
-        [count(tokens, "token"), *([f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}"] if cost else [])]
-        if tokens
-        else []
-    )
+def figures(result: "Result") -> str:
+    used = progress_figures(result.sources, result.usage.tokens, result.usage.cost)
+    warned = [count(len(result.warnings), "warning")] if result.warnings else []
+    return " · ".join([duration(result.seconds), *used, *warned])
 
 
 def parse_json(text: str, what: str) -> Any:
