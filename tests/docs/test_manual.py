@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from flowrun import Engine
 from support.flows import flowrun
 from support.manual import ROOT, blocks, commands
 from support.model import model_calls
@@ -67,8 +68,6 @@ def test_the_contract_example(tmp_path):
 
 def test_the_settings_example(home):
     (home / "config.toml").write_text(blocks("docs/cli.md", "toml")[0])
-    from flowrun import Engine
-
     assert Engine().settings.search == ("searxng", "wikipedia")
 
 
@@ -83,3 +82,18 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
             target
         )
+
+
+def test_the_command_line_page_names_every_command_and_option_of_a_run():
+    page, listed = (ROOT / "docs/cli.md").read_text("utf-8"), flowrun("--help").stdout.partition("Commands:")[2]
+    names = [line.split()[0] for line in listed.strip().splitlines()]
+    options = re.findall(
+        r"^  (--[\w-]+)", flowrun("compare-reasoning", "--help").stdout.partition("  --provider")[2], re.M
+    )
+    assert len(names) > 10 < len(options)
+    assert [each for each in (*names, *options) if not re.search(rf"`{each}[` ]", page)] == []
+
+
+def test_every_setting_is_in_the_manual_and_the_manual_invents_none():
+    named = {name for page in PAGES for name in re.findall(r"FLOWRUN_([A-Z_]+)", page.read_text("utf-8"))}
+    assert named == {name.upper() for name in type(Engine().settings).model_fields}
