@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 
 from flowrun.errors import NodeError
 from flowrun.evidence.audit import escape, present
+from flowrun.evidence.audit.inline import change_between
 from flowrun.evidence.source import Passage
 from flowrun.evidence.store import Evidence
 
@@ -21,14 +22,16 @@ _PLACES_LISTED = 4
 
 
 def label(labels: Mapping[str, Any], key: str) -> str:
-    """A word of the report's own, as Markdown. A model may have translated it, so only `code` is kept as markup."""
+    """A word of the report's own, as Markdown."""
     if not isinstance(labels.get(key), str):
         raise NodeError(f'the labels need a text for "{key}"')
-    parts = re.split(r"(`[^`\n]+`)", labels[key])
-    return "".join(
-        part if index % 2 else re.sub(r"\S(.*\S)?", lambda words: escape(words[0]), part)
-        for index, part in enumerate(parts)
-    )
+    return escape_label(labels[key])
+
+
+def escape_label(text: str) -> str:
+    """A model may have translated it, so only `code` is kept as markup."""
+    code = re.finditer(r"`[^`\n]+`", text)
+    return change_between(text, code, lambda prose: re.sub(r"\S(.*\S)?", lambda words: escape(words[0]), prose))
 
 
 def publishers(passages: Sequence[Passage]) -> int:
@@ -58,11 +61,12 @@ class Report:
         self._claims = [(section, claim) for section in sections for claim in section.get("claims", ())]
         self._claims += [(section, claim) for section in sections for claim in section.get("failed", ())]
         self.statuses = Counter(claim["status"] for _, claim in self._claims)
+        # Presenting numbers the references, so it is done for all sections before the method counts them.
         shown = [
-            (present(each.get("heading", ""), self._number), present(each.get("text", ""), self._number))
+            {**each, **{key: present(each.get(key, ""), self._number) for key in ("heading", "text")}}
             for each in sections
         ]
-        self.markdown = "\n\n".join(self._blocks(sections, shown)) + "\n"
+        self.markdown = "\n\n".join(self._blocks(shown)) + "\n"
 
     @property
     def evidenced(self) -> int:
@@ -75,23 +79,31 @@ class Report:
         passage = self._cited.setdefault(passage_id, self._evidence.passage(passage_id))
         return self._references.setdefault(passage.source_id, len(self._references) + 1)
 
-    def _blocks(self, sections: Sequence[Section], shown: list[tuple[str, str]]) -> Iterator[str]:
-        weakened = [heading for each, (heading, _) in zip(sections, shown, strict=True) if each.get("weakened")]
-        for section, (heading, text) in zip(sections, shown, strict=True):
-            role = section.get("role")
-            if role == "title":
-                yield f"# {heading or escape(section.get('otherwise', ''))}"
-                notices = [text, weakened and f"{self._word('weakened')} {'; '.join(filter(None, weakened))}"]
-                yield from (f"> {notice}" for notice in notices if notice)
-                continue
-            facts = self._method() if role == "method" else self._limitations(section) if role == "limitations" else ()
-            listed = "\n".join(f"- {fact}" for fact in facts)
-            joint = "\n" if text.startswith("- ") else "\n\n"
-            if body := joint.join(filter(None, (text.strip(), listed))):
-                yield from filter(None, (heading and f"## {heading}", body))
+    def _blocks(self, sections: Sequence[Section]) -> Iterator[str]:
+        weakened = [each["heading"] for each in sections if each.get("weakened")]
+        for section in sections:
+            if section.get("role") == "title":
+                yield from self._title(section, weakened)
+            elif body := self._body(section):
+                yield f"## {section['heading']}\n\n{body}" if section["heading"] else body
         if self._references:
             yield f"## {self._word('references')}"
             yield "\n".join(self._reference(source_id, number) for source_id, number in self._references.items())
+
+    def _title(self, section: Section, weakened: list[str]) -> Iterator[str]:
+        yield f"# {section['heading'] or escape(section.get('otherwise', ''))}"
+        if section["text"]:
+            yield f"> {section['text']}"
+        if weakened:
+            yield f"> {self._word('weakened')} {'; '.join(filter(None, weakened))}"
+
+    def _body(self, section: Section) -> str:
+        """Its text, and then the facts that code adds to it."""
+        role, text = section.get("role"), section["text"]
+        facts = self._method() if role == "method" else self._limitations(section) if role == "limitations" else ()
+        listed = "\n".join(f"- {fact}" for fact in facts)
+        joint = "\n" if text.startswith("- ") else "\n\n"
+        return joint.join(filter(None, (text.strip(), listed)))
 
     def _method(self) -> Iterator[str]:
         record, statuses = self._record, self.statuses
@@ -173,6 +185,16 @@ class Report:
             }
             for snapshot in snapshots
         ]
+
+    def facts(self, effort: str) -> list[list[str]]:
+        """The lines of the title block, each a label and its value."""
+        read, passed = len(self._evidence.sources), self.evidenced + self.statuses["analysis"]
+        facts = {
+            "cover_effort": effort,
+            "cover_sources": f"{len(self._references)} / {read}" if read else "",
+            "cover_audit": f"{passed} / {passed + self.statuses['rejected']}" if self._record.model else "",
+        }
+        return [[self._labels.get(key, key), value] for key, value in facts.items() if value]
 
     def appendix(self) -> list[dict[str, Any]]:
         """Each cited passage, by reference. A brief has none, since it is made of them."""

@@ -14,7 +14,7 @@ from flowrun.nodes.asking import is_about_fitting, show_passages, show_texts, tr
 from flowrun.nodes.dispatch import best_passages
 from flowrun.run.interpreter import Step
 
-MOST_LOST = 1 / 5
+_MOST_LOST = 1 / 5
 _BATCH, _BATCH_CHARACTERS = 20, 10_000
 _REMOVAL_ROUNDS = 6
 # What a judge may say of a statement, and the problem that each word stands for.
@@ -51,18 +51,18 @@ class Auditor:
         draft.failed += section.get("failed", ())
         await draft.settle()
         is_prose, is_rewritten = section.get("role") not in _NOT_PROSE, section.get("rewritten", False)
-        lost = draft.share_lost()
-        if is_prose and lost > MOST_LOST and not is_rewritten and (again := await self._write_again(draft, section)):
+        is_weak = is_prose and draft.share_lost() > _MOST_LOST
+        if is_weak and not is_rewritten and (again := await self._write_again(draft, section)):
             is_rewritten = True
             # A text that passes by citing nothing is no better.
-            if again.share_lost() < lost and again.count_cited() >= max(draft.count_cited(), 1):
-                earlier = [record | {"status": "revised"} for record in draft.failed]
-                lost, draft, again.failed = again.share_lost(), again, [*earlier, *again.failed]
+            if again.share_lost() < draft.share_lost() and again.count_cited() >= max(draft.count_cited(), 1):
+                again.failed[:0] = [record | {"status": "revised"} for record in draft.failed]
+                draft, is_weak = again, again.share_lost() > _MOST_LOST
         if self.lone_source_mark and section.get("role") == "summary":
             draft.mark_lone_sources()
         heading, text = _from_markdown(draft.markdown)
         audited = {"heading": heading, "text": text, "claims": draft.claims(), "failed": draft.failed}
-        return {**section, **audited, "rewritten": is_rewritten, "weakened": is_prose and lost > MOST_LOST}
+        return {**section, **audited, "rewritten": is_rewritten, "weakened": is_weak}
 
     async def _write_again(self, draft: "_Draft", section: Mapping[str, Any]) -> "_Draft | None":
         if not (self.rewrite and self.choice):
@@ -124,7 +124,7 @@ class _Draft:
                 return
             self._apply({each: repairs.pop(each, None) for each in failing})
             failing = await self._failing()
-        if failing:
+        if failing:  # it never settles, so all of it goes
             self._apply(dict.fromkeys(self.verdicts))
             self.markdown, self.verdicts = "", {}
 
@@ -151,11 +151,15 @@ class _Draft:
             return None
 
     def _key(self, statement: Statement) -> tuple[str, str, tuple[str, ...]]:
+        """What a judgement depends on, so that it outlasts edits elsewhere in the text."""
         return statement.plain, statement.context, self.verdicts[statement].citations
 
+    def _judgement(self, statement: Statement) -> str:
+        return self._judged.get(self._key(statement), "")
+
     def _problems(self, statement: Statement) -> list[str]:
-        judgement = _JUDGEMENTS.get(self._judged.get(self._key(statement), ""))
-        return [*self.verdicts[statement].problems, *filter(None, [judgement])]
+        objection = _JUDGEMENTS.get(self._judgement(statement))
+        return [*self.verdicts[statement].problems, *([objection] if objection else [])]
 
     def _apply(self, changes: Mapping[Statement, str | None]) -> None:
         for statement, text in changes.items():
@@ -171,9 +175,8 @@ class _Draft:
         due = [each for each in unjudged if not self.verdicts[each].problems and each.kind != "code"]
         cited = {each: self.verdicts[each].citations for each in due}
         described = {each: f"{_in_context(each)}\nCites: {', '.join(cited[each]) or 'nothing'}" for each in due}
-        words = await self._ask_about(
-            self.auditor.judge, described, cited, {"type": "string", "enum": list(_JUDGEMENTS)}, 15, "unjudged"
-        )
+        answer = {"type": "string", "enum": list(_JUDGEMENTS)}
+        words = await self._ask_about(self.auditor.judge, described, cited, answer, tokens_each=15, loss="unjudged")
         self._judged |= {self._key(each): words.get(each, "") for each in due}
 
     async def _repairs(self, failing: list[Statement]) -> dict[Statement, str]:
@@ -188,7 +191,9 @@ class _Draft:
         described = {each: f"{_in_context(each)}\nProblem: {'; '.join(self._problems(each))}" for each in due}
         ids = {"type": "array", "items": {"type": "string", "format": PASSAGE_FORMAT}, "maxItems": 3}
         answer = _object({"passages": ids, "text": {"type": "string"}})
-        answers = await self._ask_about(self.auditor.repair, described, shown, answer, 150, "failed_steps")
+        answers = await self._ask_about(
+            self.auditor.repair, described, shown, answer, tokens_each=150, loss="failed_steps"
+        )
         return {each: _cited(**answer) for each, answer in answers.items() if answer["text"].strip()}
 
     async def _ask_about(
@@ -197,7 +202,8 @@ class _Draft:
         described: Mapping[Statement, str],
         passages: Mapping[Statement, Sequence[str]],
         answer: dict[str, Any],
-        room: int,
+        *,
+        tokens_each: int,
         loss: str,
     ) -> dict[Statement, Any]:
         """One answer for each statement, asked in concurrent batches. A batch that fails has none."""
@@ -208,7 +214,7 @@ class _Draft:
             texts = {"statements": [f"{keys[each]}: {described[each]}" for each in batch]}
             request = auditor.request(prompt, [passage for each in batch for passage in passages[each]], texts)
             schema = _object(dict.fromkeys(keys.values(), answer))
-            request = replace(request, schema=schema, max_tokens=200 + room * len(batch))
+            request = replace(request, schema=schema, max_tokens=200 + tokens_each * len(batch))
             reply = auditor.choice and await try_model(step, auditor.choice, request, loss)
             is_void = reply and any(map(is_about_fitting, reply.warnings))  # the model did not see it all
             if is_void and len(batch) > 1:
@@ -237,16 +243,21 @@ class _Draft:
         if statement.kind in ("sentence", "quote", "caption"):
             return bool(statement.plain)
         is_entry = statement.kind == "cell" and statement.row and statement.column not in self.own_columns
-        return bool(statement.plain and verdict.citations and (is_entry or statement.citations or verdict.checks[1:]))
+        asserts = any(check != "citations" for check in verdict.checks)
+        return bool(statement.plain and verdict.citations and (is_entry or statement.citations or asserts))
 
     def claims(self) -> list[Record]:
-        records = []
-        for each, verdict in self.verdicts.items():
-            judgement = self._judged.get(self._key(each), "")
-            status = "analysis" if not verdict.citations or judgement == "opinion" else judgement or "checked"
-            if self._is_claim(each):
-                records.append(self._record(each, status) | ({"single_source": True} if each in self._lone else {}))
-        return records
+        return [
+            self._record(each, self._status(each)) | ({"single_source": True} if each in self._lone else {})
+            for each in self.verdicts
+            if self._is_claim(each)
+        ]
+
+    def _status(self, statement: Statement) -> str:
+        judgement = self._judgement(statement)
+        if not self.verdicts[statement].citations or judgement == "opinion":
+            return "analysis"
+        return judgement or "checked"
 
     def count_cited(self) -> int:
         return sum(claim["status"] != "analysis" for claim in self.claims())
@@ -257,7 +268,7 @@ class _Draft:
 
     def mark_lone_sources(self) -> None:
         for each, verdict in self.verdicts.items():
-            is_fact = each.kind == "sentence" and self._judged.get(self._key(each)) != "opinion"
+            is_fact = each.kind == "sentence" and self._judgement(each) != "opinion"
             if is_fact and publishers([*map(self.auditor.evidence.passage, verdict.citations)]) == 1:
                 self._lone.add(each)
         marked = {each: f"{each.text} *({self.auditor.lone_source_mark})*" for each in self._lone}

@@ -36,6 +36,7 @@ _SECTIONS = {
         }
     }
 }
+_REPORT_FILES = ("md", "pdf", "docx")
 _DOCUMENTS: dict[str, Format] = {"pdf": "pdf", "docx": "docx"}
 # The audit files: each one's suffix, its output of compose_report, and the output that gives its path.
 _AUDIT_FILES = {
@@ -70,7 +71,7 @@ async def audit(
 ) -> Outputs:
     """Check every statement against the stored passages, mend what fails, and leave out what still does."""
     from flowrun.evidence.audit import Checker, Policy
-    from flowrun.evidence.report import label
+    from flowrun.evidence.report import escape_label
     from flowrun.nodes.auditing import Auditor
 
     _check_sections(sections)
@@ -79,8 +80,9 @@ async def audit(
         checker = Checker(evidence.passages, request, Policy(**(policy or {})))
     except (TypeError, UsageError) as error:
         raise NodeError(f"the policy is wrong: {error}") from None
-    mark = lone_source_mark and label({"mark": lone_source_mark}, "mark")
-    auditor = Auditor(checker, evidence, await choose_model(step), system, judge * judging, repair, rewrite, mark)
+    mark = escape_label(lone_source_mark)
+    judge = judge if judging else ""
+    auditor = Auditor(checker, evidence, await choose_model(step), system, judge, repair, rewrite, mark)
     return {"sections": await step.concurrently(sections, auditor.audit)}
 
 
@@ -114,33 +116,19 @@ async def compose_report(
     rounds = [entry.result for entry in step.history("round")]
     warnings = {entry.result["text"]: entry.result["loss"] for entry in step.history("warning", "failure")}
     searches = len({query for each in rounds for query in each["queries"]})
-    record = Record(
-        request, choice.model if choice else "", len(rounds), searches, Counter(filter(None, warnings.values()))
-    )
+    losses = Counter(loss for loss in warnings.values() if loss)
+    record = Record(request, choice.model if choice else "", len(rounds), searches, losses)
     report = Report(sections, evidence, labels, record)
-    claims, ledger = report.claim_matrix(), report.source_ledger()
+    claims = report.claim_matrix()
     if needs_evidence and not report.evidenced:
         raise StepError("", "no sentence of the draft is borne out by the sources, so no report was written")
     for claim in claims:
         if "reason" in claim:
             await step.warn(f"The audit {claim['status']} claim {claim['claim_id']}: {claim['reason']}")
-    cited = sum(source["reference"] is not None for source in ledger)
-    passed = report.evidenced + report.statuses["analysis"]
-    audited = f"{passed} / {passed + report.statuses['rejected']}" if choice else ""
-    facts = {
-        "cover_effort": effort,
-        "cover_sources": f"{cited} / {len(ledger)}" if ledger else "",
-        "cover_audit": audited,
-    }
-    cover = {
-        "language": language,
-        "question": request,
-        "facts": [[labels.get(key, key), value] for key, value in facts.items() if value],
-        "evidence": report.appendix(),
-    }
+    cover = {"language": language, "question": request, "facts": report.facts(effort), "evidence": report.appendix()}
     return {
         "report_markdown": safe_markdown(report.markdown),
-        "source_ledger": ledger,
+        "source_ledger": report.source_ledger(),
         "claim_evidence_matrix": claims,
         "iteration_log": rounds,
         "cover": cover,
@@ -152,8 +140,8 @@ async def compose_report(
     needs=("out", "pdf", "docx"),
     outputs={
         "run_id": "The run's id.",
-        **{f"{kind}_path": f"The path of the .{kind} file." for kind in ("md", "pdf", "docx")},
-        **{f"{kind}_sha256": "Its hash, and its id in the store." for kind in ("md", "pdf", "docx")},
+        **{f"{kind}_path": f"The path of the .{kind} file." for kind in _REPORT_FILES},
+        **{f"{kind}_sha256": "Its hash, and its id in the store." for kind in _REPORT_FILES},
         **{key: f"The path of the .{suffix} file." for suffix, (_, key) in _AUDIT_FILES.items()},
         "warnings_path": "The path of the .warnings.json file.",
         "manifest_path": "The path of the .manifest.json file.",
@@ -189,7 +177,7 @@ async def export_report(
             return await save_document(branch, _DOCUMENTS[suffix], f"{stem}.{suffix}", markdown, details, vital=False)
         return await save_text(branch, f"{stem}.{suffix}", texts[suffix])
 
-    suffixes = ["md", "pdf", "docx", *_AUDIT_FILES]
+    suffixes = [*_REPORT_FILES, *_AUDIT_FILES]
     files = dict(zip(suffixes, await step.concurrently(suffixes, write), strict=True))
     warnings = list(dict.fromkeys(entry.result["text"] for entry in step.history("warning", "failure")))
     files["warnings.json"] = await save_text(step, f"{stem}.warnings.json", warnings)
@@ -224,12 +212,12 @@ def _manifest(run: dict[str, Any], files: dict[str, Written]) -> dict[str, Any]:
     """Beside flowrun's own keys it has those of AbstractFlow's deep-research, which its readers expect."""
     written = {suffix: file for suffix, file in files.items() if "error" not in file}
     manifest = run | {"research_run_manifest": {key: run[key] for key in ("run_id", "bundle", "inputs", "model")}}
-    for kind in ("md", "pdf", "docx"):
+    for kind in _REPORT_FILES:
         facts = {"path": "file_path", "bytes": "bytes", "sha256": "sha256", "content_type": "content_type"}
         manifest |= {f"{kind}_{key}": written.get(kind, {}).get(fact) for key, fact in facts.items()}
     manifest |= {key: written[suffix]["file_path"] for suffix, (_, key) in _AUDIT_FILES.items()}
     manifest["warnings_path"] = written["warnings.json"]["file_path"]
-    manifest["model_export_status"] = {kind: files[kind].get("error", "written") for kind in ("md", "pdf", "docx")}
+    manifest["model_export_status"] = {kind: files[kind].get("error", "written") for kind in _REPORT_FILES}
     manifest["files"] = [
         {"path": file["file_path"], **{key: file[key] for key in ("bytes", "sha256", "content_type")}}
         for file in written.values()
