@@ -1,6 +1,5 @@
 import asyncio
 import ctypes
-import os
 from dataclasses import dataclass
 from io import BytesIO
 from zipfile import ZipFile
@@ -10,7 +9,7 @@ import pypdfium2
 import pytest
 from lxml import etree
 
-from flowrun.export import Details, diagnose, render
+from flowrun.export import Details, render
 from flowrun.workers import Workers
 
 NAMESPACES = {
@@ -88,22 +87,7 @@ def exporter():
 
 
 @pytest.fixture(scope="session")
-def needs(exporter):
-    """`needs("Pango", "Chinese font")` skips where the system lacks one, and fails in CI, which must have them all."""
-    checks = {name: (ok, detail) for name, ok, detail in exporter.loop.run_until_complete(diagnose(exporter.workers))}
-
-    def require(*names):
-        for name in names:
-            ok, detail = checks.get(name) or list(checks.values())[-1]
-            if not ok:
-                (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name}: {detail}")
-
-    return require
-
-
-@pytest.fixture(scope="session")
-def pdf(exporter, needs):
-    needs("Pango", "Latin font")
+def pdf(exporter):
     return lambda markdown, **details: exporter("pdf", markdown, **details)
 
 
@@ -112,6 +96,6 @@ def word(exporter):
     return lambda markdown, **details: exporter("docx", markdown, **details)
 
 
-@pytest.fixture(scope="session", params=["pdf", "word"])
+@pytest.fixture(scope="session", params=[pytest.param("pdf", marks=pytest.mark.needs_pdf), "word"])
 def either(request):
     return request.getfixturevalue(request.param)

@@ -162,9 +162,9 @@ def test_formulas_are_equations(word):
     assert "not (this) or [that]" in file.text
 
 
-def test_a_diagram_is_a_picture_with_a_description(word, needs):
+@pytest.mark.needs_pdf
+def test_a_diagram_is_a_picture_with_a_description(word):
     pytest.importorskip("merman")
-    needs("Pango", "Latin font")
     file = word("```mermaid\nflowchart LR\nA --> B\n```")
     assert file.find("//wp:docPr/@descr") == ["flowchart LR A --> B"]
     assert "word/media/diagram1.png" in file.names

@@ -39,6 +39,7 @@ def in_new_workers(job):
     return asyncio.run(run())
 
 
+@pytest.mark.needs_pdf
 def test_bytes_repeat_in_any_process(pdf, word, monkeypatch, tmp_path):
     for used in (pdf, word):
         used(
@@ -80,8 +81,8 @@ def test_without_pango_the_pdf_names_the_remedy_and_the_docx_is_written(monkeypa
     assert "Diagram 1 is shown as its source" in docx.warnings[0]
 
 
-def test_without_fonts_there_is_a_remedy_and_no_crash(needs, monkeypatch, tmp_path):
-    needs("Pango")
+@pytest.mark.needs_pdf
+def test_without_fonts_there_is_a_remedy_and_no_crash(monkeypatch, tmp_path):
     (tmp_path / "fonts.conf").write_text(
         f"<fontconfig><dir>{tmp_path}</dir><cachedir>{tmp_path}</cachedir></fontconfig>"
     )
@@ -114,7 +115,7 @@ def test_the_quick_check_gives_this_platforms_command(monkeypatch, system, relea
     assert command in problem
 
 
-def test_a_machine_that_has_everything_reports_no_problem(needs):
-    needs("Pango", "Latin font")
+@pytest.mark.needs_pdf
+def test_a_machine_that_has_everything_reports_no_problem():
     assert pdf_problem() is None
     assert in_new_workers(lambda workers: prepare("pdf", workers)) is None

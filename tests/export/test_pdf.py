@@ -5,6 +5,7 @@ import pytest
 
 from flowrun.export import CitedPassage
 
+pytestmark = pytest.mark.needs_pdf
 RIGHT_MARGIN = 534.5  # in points, with one to spare for a glyph whose ink overhangs it
 LONG = "# Tides\n\n" + "".join(f"## Part {n}\n\n{'The sea rises and falls. ' * 130}\n\n" for n in "ABCD")
 
@@ -66,8 +67,8 @@ def test_nothing_overruns_the_margin(pdf):
         assert max(text.get_charbox(index)[2] for index in range(text.count_chars())) < RIGHT_MARGIN
 
 
-def test_hebrew_runs_from_the_right_with_english_phrases_in_their_own_order(pdf, needs):
-    needs("Hebrew font")
+@pytest.mark.needs_pdf("Hebrew font")
+def test_hebrew_runs_from_the_right_with_english_phrases_in_their_own_order(pdf):
     file = pdf("אבג דהו זחט **Free** Threading כלמ")
     positions = [file.box(text)[0] for text in ("כ", "Free", "Threading", "ז", "א")]
     assert positions == sorted(positions)
@@ -75,8 +76,8 @@ def test_hebrew_runs_from_the_right_with_english_phrases_in_their_own_order(pdf,
     assert not file.warnings
 
 
-def test_chinese_is_printed_with_bold_beside_punctuation(pdf, needs):
-    needs("Chinese font")
+@pytest.mark.needs_pdf("Chinese font")
+def test_chinese_is_printed_with_bold_beside_punctuation(pdf):
     file = pdf("# 史观\n\n所谓**“整体史观”**强调\n联系，$\\text{比率}=1$。")
     assert "所谓“整体史观”强调联系" in file.text.replace(" ", "")
     assert "比率" in file.text.replace(" ", "")
