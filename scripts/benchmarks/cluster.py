@@ -1,15 +1,13 @@
 """Two gateways and three workers on real PostgreSQL and Temporal, with a scripted model. Linux only.
 
-    python scripts/benchmarks/cluster.py [failures] [restarts] [scaling] [costs] [store]
+    python scripts/benchmarks/cluster.py [failures] [restarts] [scaling] [costs]
 
-Each part takes under two minutes. `store` measures the embedded store, and needs neither server.
+Each part takes under two minutes.
 """
 
-import asyncio
 import contextlib
 import os
 import secrets
-import sqlite3
 import statistics
 import sys
 import tempfile
@@ -19,11 +17,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
-from flowrun import Engine
 from support import research
-from support.cluster import ChainModel, Postgres, Temporal, Worker, sql, until, write_chain
-from support.flows import write_flow
-from support.gateway import Gateway
+from support.cluster import ChainModel, Postgres, Temporal, Worker, sql, write_chain
+from support.gateway import Gateway, until
 from support.server import Server
 
 
@@ -154,7 +150,9 @@ def _cpu_during(cluster, workers, action):
     def used():
         return {kind: sum(_cpu_seconds(each.process.pid) for each in group) for kind, group in kinds.items()}
 
-    before, _, after = used(), action(), used()
+    before = used()
+    action()
+    after = used()
     return {kind: (after[kind] - before[kind]) * 1000 for kind in kinds}
 
 
@@ -205,54 +203,19 @@ def _research_costs(cluster, count=8):
     before, calls = cluster.sql(sizes)[0], len(model.asked)
     _show_cpu("a standard deep-research run", _cpu_during(cluster, workers, lambda: run(count)), count)
     assert cluster.sql("SELECT DISTINCT status FROM runs") == [("completed",)]
-    entries, stored, logged, commits = (
-        float(b - a) / count for a, b in zip(before, cluster.sql(sizes)[0], strict=True)
-    )
-    print(
-        f"    {(len(model.asked) - calls) / count:.0f} model calls, {entries:.0f} entries, {commits:.0f} commits,",
-        end="",
-    )
-    print(f" {stored / 1e6:.2f} MB stored, {logged / 1e6:.2f} MB of log")
+    after = cluster.sql(sizes)[0]
+    entries, stored, logged, commits = (float(new - old) / count for old, new in zip(before, after, strict=True))
+    print(f"    {(len(model.asked) - calls) / count:.0f} model calls, {entries:.0f} entries, {commits:.0f} commits")
+    print(f"    {stored / 1e6:.2f} MB stored, {logged / 1e6:.2f} MB of log")
 
 
-async def store(folder):
-    """Journalled steps through the engine, each synced, beside bare SQLite on the same disk."""
-    loop = {"id": "each", "type": "loop", "items": "{{ texts }}"}
-    nodes = [loop, {"id": "step", "type": "say", "message": "{{ each.item }}"}]
-    flow = write_flow(folder, nodes, ["each.loop -> step"], inputs={"texts": {"type": "array"}})
-
-    async def rate(engine, runs, steps):
-        started, cpu = time.perf_counter(), time.process_time()
-        results = await asyncio.gather(*(engine.run(loaded, {"texts": ["A step."] * steps}) for _ in range(runs)))
-        assert {result.status for result in results} == {"completed"}
-        return runs * steps / (time.perf_counter() - started), (time.process_time() - cpu) * 1000 / runs / steps
-
-    async with Engine(home=folder / "fast", database_url=None) as engine:
-        loaded = await engine.load(flow)
-        for runs, steps in ((1, 2000), (200, 50)):
-            speed, cpu = sorted([await rate(engine, runs, steps) for _ in range(3)])[1]
-            print(f"  {runs} × {steps} steps: {speed:,.0f} a second, {cpu:.3f} ms of CPU each (median of 3)")
-    with contextlib.closing(sqlite3.connect(folder / "bare.db", isolation_level=None)) as bare:
-        bare.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE steps (step)")
-        started = time.perf_counter()
-        bare.executemany("INSERT INTO steps VALUES (?)", [("A step.",)] * 2000)
-        print(f"  bare SQLite: {2000 / (time.perf_counter() - started):,.0f} a second")
-    async with Engine(home=folder / "large", database_url=None) as engine:
-        assert (await engine.run(flow, {"texts": [secrets.token_hex(5000) for _ in range(200)]})).status == "completed"
-    print(f"  200 steps of 10 kB: {sum(path.stat().st_size for path in folder.glob('large/store*')) / 1e6:.2f} MB")
-
-
-PARTS = {part.__name__: part for part in (failures, restarts, scaling, costs, store)}
+PARTS = {part.__name__: part for part in (failures, restarts, scaling, costs)}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= PARTS.keys():
         sys.exit(__doc__)
     for name in sys.argv[1:] or PARTS:
         print(f"{name}: {PARTS[name].__doc__} Load average {os.getloadavg()[0]:.1f}.", flush=True)
-        if name == "store":
-            with tempfile.TemporaryDirectory() as scratch:
-                asyncio.run(store(Path(scratch)))
-        else:
-            with Cluster() as opened:
-                opened.open()
-                PARTS[name](opened)
+        with Cluster() as opened:
+            opened.open()
+            PARTS[name](opened)

@@ -120,7 +120,8 @@ def fault_in(gateway, run_id, place):
         return "names another run's place"
     pages = (f"{topic}-{place}-{number}" for topic in research.TOPICS for number in range(12))
     own = {figure for page in pages for figure in re.findall(r"\w+ reached \d+", research.page_text(page))}
-    if not set() < set(re.findall(r"\w+ reached \d+", report)) <= own:
+    reported = set(re.findall(r"\w+ reached \d+", report))
+    if not reported or reported - own:
         return "has no figures, or another run's"
     return "" if len(run["artifacts"]) == 8 else f"has {len(run['artifacts'])} files"
 

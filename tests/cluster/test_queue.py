@@ -9,9 +9,9 @@ import pytest
 
 from flowrun import Engine, UsageError
 from flowrun.store import StoreError
-from support.cluster import ChainModel, Worker, sql, until
+from support.cluster import ChainModel, Worker, sql
 from support.flows import write_flow
-from support.gateway import clean_environment
+from support.gateway import clean_environment, until
 
 pytestmark = pytest.mark.anyio
 

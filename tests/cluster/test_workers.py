@@ -9,9 +9,9 @@ import pytest
 from temporalio.client import Client
 
 from flowrun import Engine, UsageError
-from support.cluster import sql, until
+from support.cluster import sql
 from support.flows import flowrun
-from support.gateway import API, Gateway
+from support.gateway import API, Gateway, until
 
 pytestmark = pytest.mark.anyio
 

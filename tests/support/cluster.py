@@ -22,17 +22,9 @@ import psycopg
 import pytest
 
 from support.flows import COMMAND, write_flow
-from support.gateway import clean_environment
+from support.gateway import clean_environment, model_settings, until
 from support.model import scripted
 from support.server import Server
-
-
-def until(holds, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := holds()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return found
 
 
 def free_port():
@@ -197,8 +189,8 @@ class ChainModel(Server):
         super().__init__(scripted(self._respond))
         self.seconds, self._numbers, self._going_on = seconds, itertools.count(), threading.Event()
         self.reset()
-        self.settings = {"provider": "openai-compatible", "model": "scripted", "base_url": f"{self.url}/v1"}
-        self.env = {f"FLOWRUN_{name.upper()}": value for name, value in self.settings.items()}
+        self.env = model_settings(self)
+        self.settings = {name.removeprefix("FLOWRUN_").lower(): value for name, value in self.env.items()}
 
     def reset(self):
         self.let_go()

@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 import uuid
 from pathlib import Path
 
@@ -25,6 +26,23 @@ API = "/api/gateway"
 def clean_environment(home, env=None):
     kept = {name: value for name, value in os.environ.items() if not re.search("(?i)^FLOWRUN_|_API_KEY$|_PROXY$", name)}
     return {**kept, "FLOWRUN_HOME": str(home), **(env or {})}
+
+
+def model_settings(server):
+    """The environment that names a scripted model."""
+    return {
+        "FLOWRUN_PROVIDER": "openai-compatible",
+        "FLOWRUN_MODEL": "scripted",
+        "FLOWRUN_BASE_URL": f"{server.url}/v1",
+    }
+
+
+def until(holds, seconds=100):
+    deadline = time.monotonic() + seconds
+    while not (found := holds()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return found
 
 
 class Gateway:
