@@ -2,14 +2,13 @@
 
 import re
 import threading
-import time
 import uuid
 from collections import defaultdict
 
 import pytest
 
 from support.flows import write_flow
-from support.gateway import Gateway, packed
+from support.gateway import Gateway, model_settings, until
 from support.model import fault, model_calls, scripted
 from support.server import Server
 
@@ -21,7 +20,7 @@ def fill(schema, root):
     if "$ref" in schema:
         return fill(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
     if "enum" in schema:
-        return next((each for each in ("supported",) if each in schema["enum"]), schema["enum"][0])
+        return "supported" if "supported" in schema["enum"] else schema["enum"][0]
     if "anyOf" in schema:
         return fill(schema["anyOf"][0], root)
     match schema["type"]:
@@ -42,6 +41,7 @@ class Model(Server):
     def __init__(self):
         super().__init__(scripted(self._respond))
         self._gates = defaultdict(threading.Event)
+        self.env = model_settings(self)
 
     def _respond(self, call):
         if key := re.search(r"held-\w+", call.text):
@@ -63,22 +63,6 @@ class Model(Server):
 
     def wait_for(self, text, count=1):
         until(lambda: len(self.calls_with(text)) >= count)
-
-    @property
-    def env(self):
-        return {"FLOWRUN_PROVIDER": "openai-compatible", "FLOWRUN_MODEL": "any", "FLOWRUN_BASE_URL": f"{self.url}/v1"}
-
-
-def until(condition):
-    deadline = time.monotonic() + 100
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@pytest.fixture(name="until")
-def until_fixture():
-    return until
 
 
 @pytest.fixture(scope="session")
@@ -141,6 +125,6 @@ def gateway(tmp_path_factory, model, echo, survey, folders):
     docs = ("--docs", folders / "ferries", "--docs", f"road={folders / 'buses'}", "--docs", folders / "empty")
     with Gateway(tmp_path_factory.mktemp("served"), *docs, env=model.env) as gateway:
         for source in (echo(), survey):
-            assert gateway.upload(packed(source)).status_code == 200
+            gateway.install(source)
         yield gateway
         assert "traceback" not in gateway.log

@@ -5,7 +5,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from support.flows import COMMAND
-from support.gateway import clean_environment
+from support.gateway import Gateway, clean_environment, until
 
 pytestmark = pytest.mark.anyio
 
@@ -14,9 +14,9 @@ pytestmark = pytest.mark.anyio
 def connect(gateway, model):
     """It shares the gateway's store, which is how the tests see its runs."""
 
-    def connect(**options):
+    def connect(home=gateway.home, **options):
         arguments = [*COMMAND[1:], "mcp", *map(str, gateway.arguments)]
-        environment = clean_environment(gateway.home, model.env)
+        environment = clean_environment(home, model.env)
         return Client(StdioServerParameters(command=COMMAND[0], args=arguments, env=environment), **options)
 
     return connect
@@ -65,7 +65,7 @@ async def test_bundles_are_tools_with_progress_files_and_questions(connect, mode
             assert message in refused.content[0].text
 
 
-async def test_a_cancelled_call_pauses_its_run_and_the_same_call_goes_on_with_it(connect, gateway, model, until):
+async def test_a_cancelled_call_pauses_its_run_and_the_same_call_goes_on_with_it(connect, gateway, model):
     arguments = {"prompt": (prompt := model.held()), "name": "patient"}
 
     def runs():
@@ -81,3 +81,16 @@ async def test_a_cancelled_call_pauses_its_run_and_the_same_call_goes_on_with_it
         assert (await client.call_tool("echo", arguments)).content[0].text == f"<{prompt}>"
     assert runs() == ["completed"]
     assert len(model.calls_with("Hello, patient.")) == 1
+
+
+async def test_resuming_takes_up_a_run_that_a_dead_process_left_queued(connect, home, model, echo):
+    with Gateway(home, env=model.env | {"FLOWRUN_SLOTS": "1"}) as dead:
+        dead.install(echo())
+        cancelled = dead.start("echo", prompt=model.held())
+        dead.command(cancelled, "cancel")
+        dead.start("echo", prompt=model.held())
+        queued = dead.start("echo", prompt="left behind")
+    async with connect(home) as client:
+        for run_id, text in ((queued, "<left behind>"), (cancelled, "The run was cancelled.")):
+            with anyio.fail_after(60):
+                assert (await client.call_tool("flowrun_resume", {"run_id": run_id})).content[0].text == text

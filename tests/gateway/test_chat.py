@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from support.gateway import Gateway
+from support.gateway import Gateway, until
 
 
 @pytest.fixture
@@ -61,9 +61,10 @@ def test_what_cannot_be_done_is_refused(client):
     with pytest.raises(openai.BadRequestError) as refused:
         client.chat.completions.create(model="echo", messages=user("x" * 5001))
     assert refused.value.code == "context_length_exceeded"
-    for request in ({"messages": user([{"type": "image_url", "image_url": {}}])}, {"messages": user("x"), "n": 2}):
-        with pytest.raises(openai.UnprocessableEntityError):
-            client.chat.completions.create(model="echo", **request)
+    with pytest.raises(openai.UnprocessableEntityError, match=r"messages\.0\.content\.0\.type: Input should be 'text'"):
+        client.chat.completions.create(model="echo", messages=user([{"type": "image_url", "image_url": {}}]))
+    with pytest.raises(openai.UnprocessableEntityError, match="n: Input should be 1"):
+        client.chat.completions.create(model="echo", messages=user("x"), n=2)
 
 
 def test_a_failed_run_is_an_error_that_the_client_does_not_repeat(client, model):
@@ -76,7 +77,7 @@ def test_a_failed_run_is_an_error_that_the_client_does_not_repeat(client, model)
         list(client.chat.completions.create(model="echo", messages=user("refuse this"), stream=True))
 
 
-def test_retries_join_the_run_on_any_gateway_until_one_has_the_answer(client, model, gateway, until):
+def test_retries_join_the_run_on_any_gateway_until_one_has_the_answer(client, model, gateway):
     request = {"model": "echo", "messages": user(prompt := model.held())}
     first = next(stream := client.chat.completions.create(**request, stream=True)).run_id
     stream.close()

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from support.flows import flowrun
-from support.gateway import API, Gateway, packed
+from support.gateway import API, Gateway, packed, until
 
 JSON = {"Content-Type": "application/json"}
 
@@ -50,7 +50,7 @@ def test_another_site_gains_nothing_by_forging_or_rebinding(gateway, stranger):
         assert gateway.token not in reply.text
 
 
-def test_the_token_is_the_owners_alone_and_is_never_logged(gateway, until):
+def test_the_token_is_the_owners_alone_and_is_never_logged(gateway):
     assert gateway.printed == f"http://127.0.0.1:{gateway.port}/#token={gateway.token}"
     assert (gateway.home / "token").stat().st_mode & 0o777 == 0o600
     gateway.http.get(f"/pasted/{gateway.token}?token={gateway.token}")
@@ -138,6 +138,11 @@ def test_odd_json_is_the_callers_fault(gateway, value):
     command = f'{{"command_id": "1", "run_id": "{run_id}", "type": "resume", "payload": {{"answer": {value}}}}}'
     for path, body in (("/v1/chat/completions", chat), (f"{API}/runs/start", run), (f"{API}/commands", command)):
         assert gateway.http.post(path, content=body, headers=JSON).status_code in (400, 422), path
+
+
+def test_a_body_in_another_encoding_is_told_so(gateway):
+    body = '{"bundle_id": "echo", "input_data": {"prompt": "coût"}}'.encode("cp1252")
+    assert "not UTF-8" in gateway.http.post(f"{API}/runs/start", content=body, headers=JSON).json()["detail"]
 
 
 def test_the_operators_token_and_caps_hold_and_a_stop_is_clean(home, model, echo):

@@ -108,11 +108,12 @@ class Queue:
         """Queue a run that is paused, has failed, or waits for this answer."""
         self._check_settings()
         record = await self._store.run(run)
-        if record.status in ("queued", "running", "waiting") and answer is None:
+        if record.status in ("running", "waiting") and answer is None:
             return
         options = options_to_go_on(record, answer)
-        await self._crashes.forget(record.id)
-        await self._store.enqueue(options.put_in(record))
+        if record.status != "queued":
+            await self._crashes.forget(record.id)
+            await self._store.enqueue(options.put_in(record))
         await self._schedule(record.id)
 
     async def stop(self, run: str, status: Literal["paused", "cancelled"]) -> None:

@@ -32,7 +32,7 @@ def _with_offer(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextlib.contextmanager
-def _extra() -> Iterator[None]:
+def _needing_serve_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
@@ -46,7 +46,7 @@ def _service(engine: "Engine", docs: tuple[str, ...], **limits: Any) -> "Service
     from flowrun.gateway.service import Service
 
     offer = Offer(name_folders(docs), **limits)
-    Options.given(**offer.options(None, reads=True))
+    Options.given(**offer.options(None, reads=True))  # a bad cap is refused now, and not at the first run
     if not engine.settings.temporal_address:  # a cluster's documents and keys are with its workers
         engine.host.web.check(offer.search)
         for path in offer.docs.values():
@@ -62,7 +62,7 @@ def _service(engine: "Engine", docs: tuple[str, ...], **limits: Any) -> "Service
 @_with_offer
 def serve(host: str, port: int, **offer: Any) -> None:
     """Serve the bundles over HTTP and in a browser."""
-    with _extra():
+    with _needing_serve_extra():
         from flowrun.gateway import server
 
     def announce(link: str) -> None:
@@ -76,7 +76,7 @@ def serve(host: str, port: int, **offer: Any) -> None:
 @_with_offer
 def mcp(**offer: Any) -> None:
     """Offer the bundles to an agent, as MCP tools over stdio."""
-    with _extra():
+    with _needing_serve_extra():
         from flowrun.gateway import agents
 
     with contextlib.suppress(KeyboardInterrupt):

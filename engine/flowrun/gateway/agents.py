@@ -23,6 +23,8 @@ logger = logging.getLogger("flowrun.gateway")
 Context = ServerRequestContext[Any]
 
 _FILES = "flowrun://runs/"
+# A run that is queued or interrupted may have lost its process, and this one takes up no run unasked.
+_RESUMABLE = ("paused", "failed", "interrupted", "queued")
 _REPORTED = ("stage", "model", "tool", "message", "file")
 RESUME = types.Tool(
     name="flowrun_resume",
@@ -77,7 +79,7 @@ class _Tools:
         try:
             if call.name == RESUME.name:
                 run_id = (await self._service.run(str(arguments.get("run_id")))).id
-                await self._attend(context, run_id, arguments.get("answer"), ("paused", "failed", "interrupted"))
+                await self._attend(context, run_id, arguments.get("answer"), _RESUMABLE)
                 return _result(await view_run(self._service, run_id))
             listing = await self._service.find(call.name)
             flow = (await self._service.engine.load(listing)).program.root
@@ -134,8 +136,11 @@ def _result(run: RunView) -> types.CallToolResult:
     elif run.waiting:
         question = json.dumps(run.waiting, ensure_ascii=False)
         text = f"The run waits for the user's answer to {question}. {again} and that answer."
+    elif run.status == "cancelled":
+        text = "The run was cancelled."
     else:
-        text = f"The run {f'failed: {run.error}' if run.error else f'is {run.status}'}. {again} to go on."
+        state = f"failed: {run.error}" if run.error else f"is {run.status}"
+        text = f"The run {state}. {again} to go on."
     links = [
         types.ResourceLink(
             name=file.filename,

@@ -63,8 +63,8 @@ Named = Annotated[Listing, Depends(_named)]
 
 async def _view(service: Service, listing: Listing) -> BundleView:
     entries = await service.entrypoints(listing)
-    names = (listing.id, listing.version, listing.name, listing.sha256)
-    return BundleView(*names, listing.shipped, entries[0].flow_id, entries)
+    default = entries[0].flow_id
+    return BundleView(listing.id, listing.version, listing.name, listing.sha256, listing.shipped, default, entries)
 
 
 @router.get("/offer")
@@ -97,6 +97,7 @@ async def upload_bundle(service: Served, file: UploadFile) -> Json:
 
 
 def _faults_in(data: bytes) -> str:
+    """Runs in a child process, which can be killed if a bundle takes too long."""
     try:
         bundle = Bundle.open(data, _UPLOAD)
         for entry in ("", *(each["flow_id"] for each in bundle.entrypoints[1:])):

@@ -45,6 +45,8 @@ def fault(request: Request, status: int, message: str, headers: Mapping[str, str
 
 
 async def explain(request: Request, error: Exception) -> Json:
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, UnicodeDecodeError):
+        return fault(request, 400, "the body is not UTF-8; check the terminal's or file's encoding")
     if isinstance(error, HTTPException):
         return fault(request, error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
@@ -66,4 +68,6 @@ def _first_problem(request: Request, error: RequestValidationError) -> str:
         return f"the body is not valid JSON: {problem['ctx']['error']}, at character {problem['loc'][1]}"
     if problem["loc"] == ("body",) and "json" not in request.headers.get("content-type", ""):
         return 'the body must be JSON, sent with "Content-Type: application/json"'
-    return f"{'.'.join(map(str, problem['loc'][1:] or problem['loc']))[:200]}: {problem['msg']}"
+    # The first part is "body" or "query", and one such as "list[Part]" is pydantic's name for a union's member.
+    place = ".".join(str(part) for part in problem["loc"][1:] or problem["loc"] if not str(part).startswith("list["))
+    return f"{place[:200]}: {problem['msg']}"

@@ -33,8 +33,11 @@ async def join(
     service: Service, listing: Listing, inputs: Mapping[str, Any], docs: Sequence[str] | None, marks: Any
 ) -> Ticket:
     """Start a run, or join one whose outcome nobody has had. Requests whose `marks` differ are kept apart."""
-    options = service.offer.options(docs, reads=False), service.offer.docs, service.offer.search, docs
-    key, lapsed = f"request {digest([listing.sha256, inputs, options, marks])}", ""
+    offer = service.offer
+    terms = [offer.options(docs, reads=False), offer.docs, offer.search, docs]
+    key = f"request {digest([listing.sha256, inputs, terms, marks])}"
+    # The key holds its run's id, which is claimed before the run is stored. It is blank once the outcome is collected.
+    lapsed = ""
     while True:
         run_id = await service.engine.store.claim(key, secrets.token_hex(6), replacing=lapsed)
         run = await _stored(service, run_id)

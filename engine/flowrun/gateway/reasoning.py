@@ -65,13 +65,15 @@ class _Progress:
         self.task, self._rounds = Task(run_id), 0
 
     def advance(self, entry: Entry) -> bool:
+        """Whether the entry begins a stage."""
         if entry.kind != "stage" or entry.superseded:
             return False
         message, part = _STAGES.get(entry.label, (entry.label.capitalize(), 0))
         percent = max(self.task.progress_pct, round(90 - 85 * 0.5 ** (self._rounds + part)))
         metadata = {"iteration": self._rounds + 1, "node": entry.node, "seconds": entry.at}
         self.task = Task(self.task.task_id, entry.label, message, percent, metadata)
-        self._rounds += entry.label == "iterating"
+        if entry.label == "iterating":
+            self._rounds += 1
         return True
 
     def end(self, run: RunView) -> Task:
@@ -90,7 +92,8 @@ def _inputs(body: Body) -> dict[str, Any]:
 
 
 async def _start(request: Request, service: Service, body: Research) -> str:
-    run_id = request.state.run_id = await service.start(await service.find(BUNDLES[Research]), _inputs(body), body.docs)
+    listing = await service.find(BUNDLES[Research])
+    run_id = request.state.run_id = await service.start(listing, _inputs(body), body.docs)
     return run_id
 
 
@@ -118,6 +121,7 @@ async def stream_research(request: Request, service: Served, body: Research) -> 
                 yield progress.task
         yield progress.end(await view_run(service, run_id))
 
+    # A stage's name is the flow's own text, and an event's name must be one line.
     return Events({"event": " ".join(task.status.split()), "data": to_json(task)} async for task in tasks())
 
 

@@ -98,9 +98,8 @@ async def get_input_data(run: NamedRun) -> Json:
 async def get_ledger(service: Served, run: NamedRun, after: Cursor = 0, limit: Limit = 200) -> Json:
     """A page of the run's journal. Pass `next_after` as `after` for the next."""
     entries = await service.engine.store.entries(run.id, after, limit)
-    return Json(
-        Ledger([ledger_record(service, run.id, each) for each in entries], entries[-1].seq if entries else after)
-    )
+    items = [ledger_record(service, run.id, each) for each in entries]
+    return Json(Ledger(items, next_after=items[-1].seq if items else after))
 
 
 @router.get("/{run_id}/ledger/stream", response_class=Response, responses=Events.DECLARED)

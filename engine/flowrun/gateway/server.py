@@ -4,7 +4,6 @@ import gc
 import signal
 import socket
 from collections.abc import Callable
-from importlib import import_module
 from urllib.parse import quote
 
 import uvicorn
@@ -37,17 +36,25 @@ async def serve(service: Service, host: str, port: int, announce: Callable[[str]
     with _listen(host, port) as listener:
         _keep_pauses_short()
         await service.engine.queue.open()
-        shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-        link = f"http://{shown}:{listener.getsockname()[1]}/"
+        link = _link(host, port=listener.getsockname()[1])
         # A token that the operator set is theirs already, and a container's output is a log.
         announce(link if service.engine.settings.token else f"{link}#token={quote(token, safe='')}")
         await server.serve([listener])
 
 
+def _link(host: str, port: int) -> str:
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{reachable}]:{port}/" if ":" in reachable else f"http://{reachable}:{port}/"
+
+
 def _keep_pauses_short() -> None:
-    """Every request waits while the first run imports what it needs, or a full garbage collection walks every run."""
-    for module in ("models.call", "nodes.auditing", "evidence.brief", "tools.web.search", "tools.web.fetch"):
-        import_module(f"flowrun.{module}")
+    """Or every request would wait while the first run imports these, and while a full collection walks every run."""
+    import flowrun.evidence.brief
+    import flowrun.models.call
+    import flowrun.nodes.auditing
+    import flowrun.tools.web.fetch
+    import flowrun.tools.web.search  # noqa: F401
+
     gc.freeze()
     gc.set_threshold(1000, 5, 500)
 

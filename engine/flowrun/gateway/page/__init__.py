@@ -1,5 +1,1 @@
 """The web page: static files, with no build step, and the few routes that only they need."""
-
-from flowrun.gateway.page.routes import mount
-
-__all__ = ["mount"]

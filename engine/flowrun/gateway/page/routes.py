@@ -1,23 +1,23 @@
 """What only the page asks for. All of it is read from the store, since a run may have been run on another machine."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
-from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse
 
-from flowrun.api.engine import Engine
 from flowrun.api.host import snapshots_in
 from flowrun.flow.graph import outline, to_svg
 from flowrun.flow.model import Program
-from flowrun.gateway.http import Json
+from flowrun.gateway.http import Json, Served
 from flowrun.gateway.page.markup import Tree, tree_of
 from flowrun.gateway.page.reports import report_of
 from flowrun.gateway.runs import NamedRun
 from flowrun.gateway.service import NotFound
+
+router = APIRouter(prefix="/api/page/runs/{run_id}", tags=["page"])
+static_router = APIRouter(include_in_schema=False)
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 # Not left to `mimetypes`, whose answers on Windows come from the registry.
@@ -30,46 +30,39 @@ _POLICY = (
 )
 
 
-def mount(app: FastAPI, engine: Engine, guard: Callable[..., Any]) -> None:
-    """The static files need no token; they hold nothing of the server's."""
-
-    @app.get("/", include_in_schema=False)
-    async def index() -> Response:
-        return await static("index.html")
-
-    @app.get("/page/{name}", include_in_schema=False)
-    async def static(name: str) -> Response:
-        if not (path := _FILES.get(name)):
-            raise NotFound("the page has no such file")
-        return FileResponse(path, headers={"Content-Security-Policy": _POLICY}, media_type=_TYPES.get(path.suffix))
-
-    app.include_router(_router(engine), dependencies=[Depends(guard)])
+@static_router.get("/")
+async def index() -> Response:
+    return await static("index.html")
 
 
-def _router(engine: Engine) -> APIRouter:
-    router = APIRouter(prefix="/api/page/runs/{run_id}", tags=["page"])
+@static_router.get("/page/{name}")
+async def static(name: str) -> Response:
+    if not (path := _FILES.get(name)):
+        raise NotFound("the page has no such file")
+    return FileResponse(path, headers={"Content-Security-Policy": _POLICY}, media_type=_TYPES.get(path.suffix))
 
-    @router.get("/graph")
-    async def get_graph(run: NamedRun) -> Json:
-        """The drawing of the run's flow, with its subflows."""
-        return Json({"svg": await asyncio.to_thread(_draw, await engine.launcher.program_of(run))})
 
-    @router.get("/report")
-    async def get_report(run: NamedRun) -> Json:
-        """The run's report with its claims and sources; or, if it wrote none, its response."""
-        return Json(await report_of(engine, run))
-
-    @router.get("/sources/{source_id}")
-    async def get_source(run: NamedRun, source_id: str) -> Json:
-        """The text that the run stored of a source. A claim's offsets count its code points."""
-        for snapshot in snapshots_in(await engine.store.entries(run.id)):
-            if snapshot["id"] == source_id:
-                facts = {key: snapshot[key] for key in ("id", "location", "fetched_at")}
-                return Json(facts | {key: snapshot["document"][key] for key in ("title", "text", "published")})
-        raise NotFound(f"run {run.id} has read no source {source_id[:100]!r}")
-
-    return router
+@router.get("/graph")
+async def get_graph(service: Served, run: NamedRun) -> Json:
+    """The drawing of the run's flow, with its subflows."""
+    return Json({"svg": await asyncio.to_thread(_draw, await service.engine.launcher.program_of(run))})
 
 
 def _draw(program: Program) -> Tree:
     return tree_of(ElementTree.fromstring(to_svg(outline(program, subflows=True))))
+
+
+@router.get("/report")
+async def get_report(service: Served, run: NamedRun) -> Json:
+    """The run's report with its claims and sources; or, if it wrote none, its response."""
+    return Json(await report_of(service.engine, run))
+
+
+@router.get("/sources/{source_id}")
+async def get_source(service: Served, run: NamedRun, source_id: str) -> Json:
+    """The text that the run stored of a source. A claim's offsets count its code points."""
+    for snapshot in snapshots_in(await service.engine.store.entries(run.id)):
+        if snapshot["id"] == source_id:
+            facts = {key: snapshot[key] for key in ("id", "location", "fetched_at")}
+            return Json(facts | {key: snapshot["document"][key] for key in ("title", "text", "published")})
+    raise NotFound(f"run {run.id} has read no source {source_id[:100]!r}")
