@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from support.flows import flowrun, write_flow
-from support.gateway import Gateway
+from support.gateway import Gateway, model_settings
 from support.model import scripted
 from support.server import Server
 
@@ -212,12 +212,12 @@ def test_questions_and_a_review_are_answered(page, gateway, tmp_path):
 
 
 def test_a_run_is_watched_paused_and_cancelled_and_outlives_its_server(page, model, tmp_path):
-    env = {"FLOWRUN_PROVIDER": "openai-compatible", "FLOWRUN_MODEL": "any", "FLOWRUN_BASE_URL": f"{model.url}/v1"}
+    model.released.clear()
     nodes = [
         {"id": "first", "type": "llm_call", "prompt": "Hello."},
         {"id": "slow", "type": "llm_call", "stage": "thinking", "prompt": "Hold on."},
     ]
-    with Gateway(tmp_path / "home", env=env) as gateway:
+    with Gateway(tmp_path / "home", env=model_settings(model)) as gateway:
         install(gateway, tmp_path, "slow", nodes, outputs={"response": "{{ slow.response }}"})
         run_id = gateway.start("slow")
         visit(page, gateway, run_id)
@@ -236,6 +236,25 @@ def test_a_run_is_watched_paused_and_cancelled_and_outlives_its_server(page, mod
         expect(page.get_by_text("Reconnecting")).to_be_hidden()
         press(page, "Progress", "tab")
         expect(page.locator('.steps [data-kind="model"]')).to_have_count(2)
+
+
+def test_hidden_tabs_leave_the_browsers_six_connections_free(page, model, tmp_path):
+    def hide(tab, is_hidden):
+        """Playwright keeps every tab visible."""
+        tab.evaluate("value => Object.defineProperty(document, 'hidden', {value, configurable: true})", is_hidden)
+        tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    model.released.clear()
+    with Gateway(tmp_path / "home", env=model_settings(model)) as gateway:
+        install(gateway, tmp_path, "slow", [{"id": "slow", "type": "llm_call", "stage": "waiting", "prompt": "Hold."}])
+        run_id, tabs = gateway.start("slow"), [page, *(page.context.new_page() for _ in range(6))]
+        for tab in tabs:
+            visit(tab, gateway, run_id)
+            expect(tab.locator(".steps li")).to_have_count(1)
+            hide(tab, True)
+        model.released.set()
+        hide(page, False)
+        expect_state(page, "Completed")
 
 
 def test_nothing_is_shown_without_the_token(page, gateway):

@@ -57,14 +57,10 @@ export async function* events(route, signal) {
     const blocks = (rest + chunk.value).split("\n\n");
     rest = blocks.pop();
     for (const block of blocks) {
-      const field = (name) =>
-        block
-          .split("\n")
-          .find((line) => line.startsWith(`${name}: `))
-          ?.slice(name.length + 2);
-      if (field("data")) yield [field("event"), parse(field("data"))];
+      const [name, data] = [/^event: (.*)/m, /^data: (.*)/m].map((field) => block.match(field)?.[1]);
+      if (data) yield [name, parse(data)];
     }
   }
 }
 
-export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));

@@ -1,6 +1,6 @@
 // Keeps up with one run, across lost connections and whatever other callers do to it.
 
-import { events, get, path, pause } from "./api.js";
+import { events, get, path, sleep } from "./api.js";
 
 const IDLE_SECONDS = 3;
 const LONGEST_RETRY_SECONDS = 8;
@@ -33,8 +33,7 @@ export function follow(runId, signal, { onRun, onRecord, onConnection }) {
   }
 
   async function keepReading(signal) {
-    for (let delay = 0.5; !signal.aborted; await pause(delay)) {
-      if (document.hidden && delay === IDLE_SECONDS) continue;
+    for (let delay = 0.5; !signal.aborted; await sleep(delay)) {
       try {
         if ((await read(signal)).status === "completed") return;
         delay = IDLE_SECONDS;
@@ -49,10 +48,12 @@ export function follow(runId, signal, { onRun, onRecord, onConnection }) {
     clearTimeout(recheck);
     current?.abort();
     current = new AbortController();
-    if (!signal.aborted) keepReading(current.signal);
+    // A browser opens six connections to a server, so streams in six hidden tabs would block every other request.
+    if (!signal.aborted && !document.hidden) keepReading(current.signal);
   }
 
   signal.addEventListener("abort", restart);
+  document.addEventListener("visibilitychange", restart, { signal });
   restart();
   return restart;
 }

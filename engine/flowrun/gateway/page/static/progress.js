@@ -37,13 +37,12 @@ export class Progress {
   cost = 0;
 
   constructor(runId, signal) {
-    load(this.canvas, "the graph", async () => this.draw((await get(path`page/runs/${runId}/graph`)).svg)).then(() =>
-      this.paint(),
-    );
-    const clock = setInterval(
-      () => (signal.aborted ? clearInterval(clock) : this.run?.going && this.showFigures()),
-      1000,
-    );
+    const graph = async () => this.draw((await get(path`page/runs/${runId}/graph`)).svg);
+    load(this.canvas, "the graph", graph).then(() => this.paint());
+    const clock = setInterval(() => {
+      if (signal.aborted) clearInterval(clock);
+      else if (this.run?.going) this.showFigures();
+    }, 1000);
   }
 
   draw([tag, attributes, ...children]) {
@@ -63,12 +62,13 @@ export class Progress {
     return this.svg;
   }
 
-  stand(run) {
+  update(run) {
     this.run = run;
     this.setClock(run.seconds);
     this.paint();
   }
 
+  /** Records come late, so while the run goes, the earliest start that any of them implies is the best. */
   setClock(seconds) {
     this.began = Math.min(performance.now() - seconds * 1000, this.wasGoing ? this.began : Infinity);
     this.wasGoing = this.run.going;
@@ -160,5 +160,6 @@ function describe({ effect: { type, label }, result, usage, node_id }) {
   const node = node_id.split("/").pop();
   if (type === "model") return usage ? `${node} · ${count(usage.input_tokens + usage.output_tokens, "token")}` : node;
   if (type === "file" && label.length > 24) return `…${label.slice(-20)}`;
-  return type === "message" ? result : type === "stage" ? sentence(label) : label;
+  if (type === "stage") return sentence(label);
+  return type === "message" ? result : label;
 }

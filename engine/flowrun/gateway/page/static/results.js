@@ -134,8 +134,8 @@ const warningList = (warnings) =>
 
 function files({ run_id, artifacts }) {
   const problems = h("div");
-  const suffixes = Object.keys(FILE_KINDS);
-  const rank = ({ filename }) => (suffixes.findIndex((suffix) => filename.endsWith(suffix)) + 1 || Infinity) - 1;
+  const suffixes = [...Object.keys(FILE_KINDS), ""]; // every name ends with the last
+  const rank = ({ filename }) => suffixes.findIndex((suffix) => filename.endsWith(suffix));
   const row = (file) => {
     const name = file.filename.split("/").pop();
     const save = () => download(path`gateway/runs/${run_id}/artifacts/${file.artifact_id}/content`, name);
@@ -150,7 +150,7 @@ function files({ run_id, artifacts }) {
       h("button", { onclick, "aria-label": `Download ${name}` }, "Download"),
     );
   };
-  return h("div", problems, h("ul.rows", artifacts.toSorted((a, b) => rank(a) - rank(b) || 0).map(row)));
+  return h("div", problems, h("ul.rows", artifacts.toSorted((a, b) => rank(a) - rank(b)).map(row)));
 }
 
 function values(title, object) {

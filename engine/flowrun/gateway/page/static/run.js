@@ -77,14 +77,10 @@ class RunView {
       run.error && alarm("The run failed", run.error),
       run.waiting && questionForm(run.waiting, (answer) => this.send("resume", { answer, place: run.waiting.place })),
     );
-    this.progress.stand(run);
+    this.progress.update(run);
     this.showTabs(run);
-    if (hadFocus)
-      (
-        this.notice.querySelector("button, textarea") ??
-        this.actions.firstChild ??
-        this.element.closest("main")
-      ).focus();
+    const control = this.notice.querySelector("button, textarea") ?? this.actions.firstChild;
+    if (hadFocus) (control ?? this.element.closest("main")).focus();
   }
 
   showTabs(run) {

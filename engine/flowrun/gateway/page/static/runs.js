@@ -1,6 +1,6 @@
 // Past and present runs, newest first.
 
-import { get, pause } from "./api.js";
+import { get, sleep } from "./api.js";
 import { empty, fill, h, load } from "./dom.js";
 import { moment, runBadge } from "./words.js";
 
@@ -40,13 +40,13 @@ async function liveRows(limit, offset, signal) {
     "ul.rows",
     runs.slice(0, limit).map((run) => row(run, states.get(run.run_id))),
   );
-  (async () => {
-    while ((await pause(REFRESH_SECONDS), rows.isConnected && !signal.aborted)) {
-      for (const run of document.hidden ? [] : await fetchPage().catch(() => [])) {
-        if (states.has(run.run_id)) fill(states.get(run.run_id), runBadge(run.status));
-      }
-    }
-  })();
+  async function refresh() {
+    if (signal.aborted || !rows.isConnected) return;
+    const latest = document.hidden ? [] : await fetchPage().catch(() => []);
+    for (const run of latest) if (states.has(run.run_id)) fill(states.get(run.run_id), runBadge(run.status));
+    sleep(REFRESH_SECONDS).then(refresh);
+  }
+  sleep(REFRESH_SECONDS).then(refresh);
   return { rows: runs.length ? rows : null, hasMore: runs.length > limit };
 }
 

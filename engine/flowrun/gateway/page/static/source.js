@@ -36,19 +36,13 @@ export class SourcePanel {
       claim.single_source && "It rests on a single source.",
       claim.reason && `Why: ${claim.reason}.`,
     ];
-    this.open(
-      opener,
-      claim.evidence,
-      Math.max(
-        claim.evidence.findIndex((each) => each.source_id === sourceId),
-        0,
-      ),
-      [
-        claimBadge(claim.status),
-        claim.status !== "quoted" && h("p.statement", { dir: "auto" }, claim.claim),
-        h("p.hint", notes.filter(Boolean).join(" ")),
-      ],
-    );
+    const about = [
+      claimBadge(claim.status),
+      claim.status !== "quoted" && h("p.statement", { dir: "auto" }, claim.claim),
+      h("p.hint", notes.filter(Boolean).join(" ")),
+    ];
+    const first = claim.evidence.findIndex((each) => each.source_id === sourceId);
+    this.open(opener, claim.evidence, Math.max(first, 0), about);
   }
 
   showSource(sourceId, claims, opener, isUntied = false) {

@@ -18,7 +18,9 @@ export function startView(signal) {
     flows.sort((a, b) => isFlagship(b) - isFlagship(a));
     const sheet = h("section.card", { "aria-label": "Inputs" });
     let typed = ""; // a question survives a change of bundle
-    sheet.oninput = ({ target }) => void (target.matches(".main") && (typed = target.value));
+    sheet.oninput = ({ target }) => {
+      if (target.matches(".main")) typed = target.value;
+    };
     const open = async (flow) => {
       await load(sheet, "the form", () => form(flow, offer));
       const main = sheet.querySelector(".main");
@@ -43,12 +45,12 @@ function picker(flows, open) {
         h("input", {
           type: "radio",
           name: "bundle",
-          checked: !at,
+          checked: at === 0,
           "aria-label": nameOf(flow),
           onchange: () => open(flow),
         }),
         h("strong", nameOf(flow)),
-        h("span.hint", String(flow.entry.description ?? "")),
+        h("span.hint", flow.entry.description),
       ),
     ),
   );
@@ -99,8 +101,9 @@ async function form(flow, offer) {
     event.preventDefault();
     attempt(button, problems, "The run was not started", start);
   };
-  element.onkeydown = (event) =>
-    void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit());
+  element.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) element.requestSubmit();
+  };
   // The browser cannot point at a faulty field that is folded away.
   options?.addEventListener("invalid", () => (options.open = true), true);
   return element;
@@ -110,8 +113,9 @@ async function form(flow, offer) {
 function fieldsOf({ properties, required }) {
   const [first, more] = [[], []];
   Object.entries(properties).forEach(([name, schema], at) => {
-    const isRequired = required.includes(name);
-    (!at || isRequired || schema.enum ? first : more).push(field(name, schema, isRequired, !at));
+    const [isMain, isRequired] = [at === 0, required.includes(name)];
+    const group = isMain || isRequired || schema.enum ? first : more;
+    group.push(field(name, schema, isRequired, isMain));
   });
   return [first, more];
 }

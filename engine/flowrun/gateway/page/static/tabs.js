@@ -22,12 +22,8 @@ export class Tabs {
         ),
       ),
     );
-    this.select(
-      Math.max(
-        tabs.findIndex((tab) => tab.name === this.chosen),
-        0,
-      ),
-    );
+    const chosen = tabs.findIndex((tab) => tab.name === this.chosen);
+    this.select(Math.max(chosen, 0));
     if (hadFocus) this.list.children[this.at].focus();
   }
 
