@@ -16,6 +16,7 @@ x-settings: &settings
   PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
   FLOWRUN_TEMPORAL_ADDRESS: temporal:7233
   FLOWRUN_PROVIDER: ${FLOWRUN_PROVIDER:-}
+  FLOWRUN_MODEL: ${FLOWRUN_MODEL:-}
 
 services:
   gateway:
@@ -33,7 +34,6 @@ services:
     volumes: ["${DOCS:-../examples/harbour-ferry}:/docs:ro"]
     environment:
       <<: *settings
-      FLOWRUN_MODEL: ${FLOWRUN_MODEL:-}
       FLOWRUN_BASE_URL: ${FLOWRUN_BASE_URL:-}
       FLOWRUN_API_KEY: ${FLOWRUN_API_KEY:-}
       FLOWRUN_SLOTS: ${FLOWRUN_SLOTS:-64}
