@@ -3,21 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
+from operator import attrgetter
 
 from flowrun.export.details import CitedPassage
 from flowrun.export.reading import printable
-from flowrun.export.report import (
-    Block,
-    Heading,
-    Item,
-    List,
-    Mark,
-    Paragraph,
-    Quote,
-    Span,
-    Spans,
-    all_spans,
-)
+from flowrun.export.report import Block, Heading, Item, List, Mark, Paragraph, Quote, Span, Spans, all_spans
 
 
 def link_citations(title: Spans, body: list[Block], evidence: Sequence[CitedPassage], label: str) -> None:
@@ -34,7 +24,8 @@ def link_citations(title: Spans, body: list[Block], evidence: Sequence[CitedPass
                 spans[index] = span._replace(text=span.text[:-1] + "\u00a0")
     if evidence:
         body.append(Heading([Span(label)], 1, new_page=True))
-    for number, passages in groupby(sorted(evidence, key=lambda p: p.reference), lambda p: p.reference):
+    by_reference = attrgetter("reference")
+    for number, passages in groupby(sorted(evidence, key=by_reference), by_reference):
         body.extend(_appendix_entry(number, list(passages), number in references))
         if item := references.get(number):
             if not item.blocks or not isinstance(item.blocks[-1], Paragraph):
@@ -82,16 +73,21 @@ def _bracketed(block: Block) -> list[Item]:
     at_start = True
     for span in block.spans:
         if at_start and Mark.CITATION in span.marks and span.text[1:-1].isdecimal():
-            lines.append((int(span.text[1:-1]), []))
+            line: Spans = []
+            lines.append((int(span.text[1:-1]), line))
         elif not lines:
             return []
         else:
-            lines[-1][1].append(span)
+            line.append(span)
         at_start = Mark.WRAP in span.marks or span.text.endswith("\n")
-    for _, spans in filter(lambda line: line[1], lines):
+    return [Item([Paragraph(_trimmed(spans))], number) for number, spans in lines]
+
+
+def _trimmed(spans: Spans) -> Spans:
+    if spans:
         spans[0] = spans[0]._replace(text=spans[0].text.lstrip())
         spans[-1] = spans[-1]._replace(text=spans[-1].text.rstrip())
-    return [Item([Paragraph(spans)], number) for number, spans in lines]
+    return spans
 
 
 def _resolve(span: Span, references: dict[int, Item]) -> Iterator[Span]:
@@ -114,7 +110,7 @@ def _appendix_entry(number: int, passages: list[CitedPassage], listed: bool) -> 
         yield Quote([Paragraph([Span(_unwrap(text))]) for text in paragraphs])
         where, name = " ".join(printable(passage.where).split()), printable(passage.passage_id)
         if where or name:
-            yield Paragraph([Span(where + " · " * bool(where and name)), Span(name, Mark.CODE)], "source")
+            yield Paragraph([Span(f"{where} · " if where and name else where), Span(name, Mark.CODE)], "source")
 
 
 def _unwrap(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import zip_longest
 from urllib.parse import unquote
 
 from flowrun.errors import NodeError
@@ -10,26 +10,12 @@ from flowrun.export.citations import link_citations
 from flowrun.export.details import Details
 from flowrun.export.languages import Language, width
 from flowrun.export.reading import Reader, printable
-from flowrun.export.report import (
-    Block,
-    Diagram,
-    Heading,
-    Mark,
-    Paragraph,
-    Quote,
-    Report,
-    Rule,
-    Span,
-    Spans,
-    all_spans,
-    plain,
-    walk,
-)
+from flowrun.export.report import Block, Diagram, Heading, List, Report, Rule, Span, Spans, all_spans, plain, walk
+from flowrun.export.roles import assign_roles, take_notice
 
 _LONG = 7000
 """Characters, or about three pages, from which a report has contents."""
 _CONTENTS_LINES = 26
-_DASHES = ("—", "–", "―")
 
 
 def compose(markdown: str, details: Details) -> Report:
@@ -41,12 +27,12 @@ def compose(markdown: str, details: Details) -> Report:
     _level(headings)
     is_long = sum(width(span.text) for spans in all_spans(body) for span in spans) >= _LONG
 
-    # A heading draws its own line, and a rule that ends the document parts nothing.
-    body = [a for a, b in pairwise([*body, Heading([], 1)]) if not (isinstance(a, Rule) and isinstance(b, Heading))]
+    body = _without_idle_rules(body)
     link_citations(title, body, details.evidence, language.labels["evidence"])
     _anchor(title, body)
-    _assign_roles(body, language)
-    notices = [body.pop(0)] if title and body and _is_notice(body) else []
+    _caption(body, language.labels["diagram"])
+    assign_roles(body)
+    notices = take_notice(body) if title else []
 
     date = _date(details.date)
     facts = [(language.labels["date"], language.day(date))] if date else []
@@ -80,6 +66,15 @@ def _level(headings: list[Heading]) -> None:
         heading.level = min(len(above), 5)
 
 
+def _without_idle_rules(body: list[Block]) -> list[Block]:
+    """A heading draws its own line, and a rule that ends the document parts nothing."""
+    return [
+        block
+        for block, following in zip_longest(body, body[1:])
+        if not (isinstance(block, Rule) and isinstance(following, Heading | None))
+    ]
+
+
 def _anchor(title: Spans, body: list[Block]) -> None:
     """Name each heading, and point `#slug` links at them as GitHub would. Other local links become text."""
     targets: dict[str, str] = {}
@@ -88,7 +83,8 @@ def _anchor(title: Spans, body: list[Block]) -> None:
             block.anchor = block.anchor or f"_Toc{number}"
             targets.setdefault(re.sub(r"[^\w -]", "", plain(block.spans).lower()).replace(" ", "-"), block.anchor)
             targets[block.anchor] = block.anchor
-        targets.update((item.anchor, item.anchor) for item in getattr(block, "items", ()) if item.anchor)
+        elif isinstance(block, List):
+            targets.update((item.anchor, item.anchor) for item in block.items if item.anchor)
     for spans in (title, *all_spans(body)):
         for index, span in enumerate(spans):
             if span.link.startswith("#"):
@@ -96,50 +92,17 @@ def _anchor(title: Spans, body: list[Block]) -> None:
                 spans[index] = span._replace(link=f"#{target}" if target else "")
 
 
-def _assign_roles(body: list[Block], language: Language) -> None:
+def _caption(body: list[Block], label: str) -> None:
     diagrams = (block for block in walk(body) if isinstance(block, Diagram))
     for number, diagram in enumerate(diagrams, 1):
-        diagram.caption = f"{language.labels['diagram']} {number}"
-    for block in walk(body):
-        if isinstance(block, Quote) and _is_illustration(block):
-            block.role = "illustration"
-    for index, block in reversed(list(enumerate(body))):
-        # A source line may also close the quote itself.
-        last = block.blocks[-1] if isinstance(block, Quote) and len(block.blocks) > 1 else None
-        if isinstance(block, Quote) and isinstance(last, Paragraph) and plain(last.spans).startswith(_DASHES):
-            body.insert(index + 1, block.blocks.pop())
-    for block, following in pairwise(body):
-        if isinstance(block, Quote) and isinstance(following, Paragraph) and _names_source(following.spans):
-            following.role = "source"
-
-
-def _is_illustration(quote: Quote) -> bool:
-    if not quote.blocks or not isinstance(first := quote.blocks[0], Paragraph) or not first.spans:
-        return False
-    return Mark.BOLD in first.spans[0].marks and bool(re.fullmatch(r"\[.+\]:?", first.spans[0].text))
-
-
-def _names_source(spans: Spans) -> bool:
-    """A short line that begins with a dash, or that has a citation and is not a sentence."""
-    words = plain([span for span in spans if Mark.CITATION not in span.marks]).strip()
-    cites = any(Mark.CITATION in span.marks for span in spans)
-    return len(words) < 400 and (words.startswith(_DASHES) or (cites and not words.endswith(tuple(".。:："))))
-
-
-def _is_notice(body: list[Block]) -> bool:
-    first, following = (*body, None)[:2]
-    if not isinstance(first, Quote) or first.role != "quote" or getattr(following, "role", "") == "source":
-        return False
-    first.role = "notice"
-    return True
+        diagram.caption = f"{label} {number}"
 
 
 def _contents(body: list[Block], language: Language) -> list[Heading]:
     headings = [block for block in body if isinstance(block, Heading) and block.level <= 2]
-    if any(
-        plain(heading.spans).casefold().endswith(language.labels["contents"].casefold()) for heading in headings[:2]
-    ):
-        return []
+    label = language.labels["contents"].casefold()
+    if any(plain(heading.spans).casefold().endswith(label) for heading in headings[:2]):
+        return []  # the author has written them
     sections = [heading for heading in headings if heading.level == 1]
     if len(headings) > _CONTENTS_LINES and len(sections) > 2:
         return sections

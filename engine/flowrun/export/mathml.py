@@ -31,14 +31,16 @@ def to_mathml(latex: str, display: bool) -> Element:
 
 def _group_matrices(element: Element, depth: int) -> None:
     """Put each matrix in a row with its own brackets, which would else grow with all that stands beside it."""
-    depth += 3 * any(child.text in BRACKETS for child in element)
+    if any(child.text in BRACKETS for child in element):
+        depth += 3
     if depth > _MAX_DEPTH:
         raise NotDrawn("it is nested too deeply")
     for child in element:
         _group_matrices(child, depth + 1)
     for index in reversed(range(1, len(element))):
         if element[index].tag == "mtable" and (opening := element[index - 1].text) in BRACKETS:
-            end = index + 1 + (index + 1 < len(element) and element[index + 1].text == BRACKETS[opening or ""])
+            is_closed = index + 1 < len(element) and element[index + 1].text == BRACKETS[opening or ""]
+            end = index + 2 if is_closed else index + 1
             row = Element("mrow")
             row.extend(element[index - 1 : end])
             element[index - 1 : end] = [row]

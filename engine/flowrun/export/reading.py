@@ -5,24 +5,9 @@ from collections.abc import Iterator
 
 from markdown_it.token import Token
 
+from flowrun.export import report as doc
 from flowrun.export.languages import CJK
-from flowrun.export.report import (
-    PLAIN,
-    Block,
-    Code,
-    Diagram,
-    Formula,
-    Heading,
-    Item,
-    List,
-    Mark,
-    Paragraph,
-    Quote,
-    Rule,
-    Span,
-    Spans,
-    Table,
-)
+from flowrun.export.report import PLAIN, Mark, Span, Spans
 from flowrun.export.syntax import parser
 
 _MARKS = {"strong": Mark.BOLD, "em": Mark.ITALIC, "s": Mark.STRIKE, "sub": Mark.SUB, "sup": Mark.SUP}
@@ -42,7 +27,7 @@ class Reader:
         self.images = 0
         self.blocks = self._blocks(iter(parser().parse(printable(markdown.removeprefix("\ufeff")))))
 
-    def _blocks(self, tokens: Iterator[Token]) -> list[Block]:
+    def _blocks(self, tokens: Iterator[Token]) -> list[doc.Block]:
         """Read up to the token that closes the container."""
         blocks = []
         for token in tokens:
@@ -51,35 +36,37 @@ class Reader:
             blocks.append(self._block(token, tokens))
         return blocks
 
-    def _block(self, token: Token, tokens: Iterator[Token]) -> Block:
+    def _block(self, token: Token, tokens: Iterator[Token]) -> doc.Block:
         match token.type:
             case "heading_open" | "paragraph_open":
                 spans = self._spans(next(tokens))
                 next(tokens)
-                return Paragraph(spans) if token.tag == "p" else Heading(spans, int(token.tag[1]))
+                return doc.Paragraph(spans) if token.tag == "p" else doc.Heading(spans, int(token.tag[1]))
             case "blockquote_open":
-                return Quote(self._blocks(tokens))
+                return doc.Quote(self._blocks(tokens))
             case "bullet_list_open" | "ordered_list_open":
                 return self._list(token, tokens)
             case "table_open":
                 return self._table(tokens)
             case "formula":
-                return Formula(_latex(token))
+                return doc.Formula(_latex(token))
             case "hr":
-                return Rule()
+                return doc.Rule()
         language, text = token.info.lower().split()[:1], token.content.removesuffix("\n")
-        return Diagram(text) if language == ["mermaid"] else Formula(text) if language == ["math"] else Code(text)
+        if language == ["mermaid"]:
+            return doc.Diagram(text)
+        return doc.Formula(text) if language == ["math"] else doc.Code(text)
 
-    def _list(self, opening: Token, tokens: Iterator[Token]) -> List:
-        items: list[Item] = []
+    def _list(self, opening: Token, tokens: Iterator[Token]) -> doc.List:
+        items: list[doc.Item] = []
         while (token := next(tokens)).nesting > 0:
             # A rising number is kept, gap or not: the text may refer to it.
             number = max(int(token.info or 0), items[-1].number + 1 if items else 0)
-            items.append(Item(self._blocks(tokens), number))
-        return List(items, "numbers" if opening.tag == "ol" else "bullets")
+            items.append(doc.Item(self._blocks(tokens), number))
+        return doc.List(items, "numbers" if opening.tag == "ol" else "bullets")
 
-    def _table(self, tokens: Iterator[Token]) -> Table:
-        table = Table([], [])
+    def _table(self, tokens: Iterator[Token]) -> doc.Table:
+        table = doc.Table([], [])
         while (token := next(tokens)).type != "table_close":
             if token.type == "tr_open":
                 table.rows.append([])
@@ -92,7 +79,7 @@ class Reader:
     def _spans(self, inline: Token) -> Spans:
         spans: Spans = []
         for span in self._pieces(inline.children or [], ""):
-            if spans and spans[-1][1:] == span[1:] and not span.marks & (Mark.CITATION | Mark.FORMULA | Mark.WRAP):
+            if spans and _continues(spans[-1], span):
                 spans[-1] = span._replace(text=spans[-1].text + span.text)
             elif span.text:
                 spans.append(span)
@@ -133,6 +120,11 @@ class Reader:
                     yield Span(part, Mark.CITATION if index % 2 else marks)
             else:
                 yield Span(text, marks, link)
+
+
+def _continues(before: Span, span: Span) -> bool:
+    stands_alone = span.marks & (Mark.CITATION | Mark.FORMULA | Mark.WRAP)
+    return (before.marks, before.link) == (span.marks, span.link) and not stands_alone
 
 
 def _unspaced(character: str) -> bool:

@@ -32,7 +32,7 @@ _SPOT = re.compile(
     re.I | re.M | re.X,
 )
 _MENDED = {"tex": "\\\\", "tag": "&lt;", "image": "\\!", "diagram": "text"}
-_DESTINATION = re.compile(r"[\s>]*(?:(<)([^<>\n]*)|(\S*))")
+_DESTINATION = re.compile(r"[\s>]*(?:(?P<bracket><)(?P<bracketed>[^<>\n]*)|(?P<bare>\S*))")
 _LABEL = re.compile(r"(?:^|\r)[ \t>*+\d.)-]*\[[^\[\]]*\]\Z", re.M)
 _CITATION = re.compile(r"!\[\d+\](?!\()")
 # Mermaid can show pictures, load style sheets and follow links.
@@ -77,9 +77,9 @@ def _spots(text: str) -> Iterator[_Spot]:
         if kind == "link":
             address = _DESTINATION.match(text, end, end + 2000)
             assert address
-            unsafe = _is_unsafe(address[2] or address[3] or "")
+            unsafe = _is_unsafe(address["bracketed"] or address["bare"] or "")
             # A tag that is made text must not turn into this link's address, where it would not be seen.
-            if unsafe or (address[1] and _SPOT.match(text, address.start(1))):
+            if unsafe or (address["bracket"] and _SPOT.match(text, address.start("bracket"))):
                 armed = unsafe and (match[0] == "(" or bool(_LABEL.search(text, max(start - 1000, 0), start)))
                 yield _Spot(start, end, "&#40;" if match[0] == "(" else "&#58;", armed)
         elif kind == "tag":
@@ -105,7 +105,8 @@ def _mend(text: str, spots: list[_Spot]) -> str:
 
 def _sheltered(text: str, spots: list[_Spot]) -> set[int]:
     """The spots that are harmless in every dialect: each is given a number, and the parse shows where that lands."""
-    word = "spot" + "x" * (max(map(len, re.findall("(?<=spot)x+", text)), default=0) + 1)
+    longest = max(map(len, re.findall("(?<=spot)x+", text)), default=0)
+    word = "spot" + "x" * (longest + 1)  # one that the text does not hold
     numbered = _mend(text, [spot._replace(mended=f"{spot.mended}{word}{n}x") for n, spot in enumerate(spots)])
     number = re.compile(rf"{word}(\d+)x")
     found = []

@@ -10,7 +10,7 @@ from markdown_it.rules_inline import StateInline, emphasis
 
 from flowrun.export.languages import CJK
 
-MAX_NESTING = 20
+_MAX_NESTING = 20
 """A quote takes one level and a list two."""
 
 _DISPLAY = r"\$\$((?:[^$\\]|\\.)+)\$\$"
@@ -23,7 +23,7 @@ _DOLLARS = r"(?<![A-Za-z0-9])\$(?!\s)((?:[^$\\`\n]|\\.)+)(?<!\s)\$(?![A-Za-z0-9]
 _BETWEEN_PRICES = re.compile(r"[\d/,.;)][^\\^_=]*(?:[A-Za-z]{2}|[^\x00-\x7f])[^\\^_=]*|[^\\]*[-/(,;\[]|\[\d+\].+")
 _FORMULA = re.compile(f"{_DISPLAY}|{_BRACKETED}|{_DOLLARS}", re.S)
 _MAX_FORMULA = 2000
-_TAG = re.compile(r"<(br ?/?|/?su[bp])>", re.I)
+_TAG = re.compile(r"<br ?/?>|<(/?)(su[bp])>", re.I)
 
 
 @cache
@@ -43,7 +43,7 @@ def parser() -> MarkdownIt:
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Past the limit, markers stay text. The parser's own limit would drop the text."""
-    return state.level >= MAX_NESTING and paragraph(state, start, end, silent)
+    return state.level >= _MAX_NESTING and paragraph(state, start, end, silent)
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -87,11 +87,11 @@ def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> b
         text = f"{text}\n{getLine(state, line)}".strip()
         if text[2:].endswith(("$$", "\\]")):
             break
-    found = _formula(text, 0, len(text))
-    if not found or found[1] < len(text):
+    latex, stop = _formula(text, 0, len(text)) or ("", 0)
+    if stop < len(text):
         return False
     if not silent:
-        state.push("formula", "", 0).content = found[0]
+        state.push("formula", "", 0).content = latex
         state.line = line + 1
     return True
 
@@ -121,9 +121,9 @@ def _tag(state: StateInline, silent: bool) -> bool:
     """`<br>`, `<sub>` and `<sup>`, for which Markdown has no spelling, least of all in a table's cell."""
     if not (match := _TAG.match(state.src, state.pos, state.posMax)):
         return False
-    name = match[1].lower()
+    slash, name = match.groups()
     if not silent:
-        kind = "hardbreak" if name.startswith("br") else name[-3:] + ("_close" if name[0] == "/" else "_open")
-        state.push(kind, "", 0)
+        side = "close" if slash else "open"
+        state.push(f"{name.lower()}_{side}" if name else "hardbreak", "", 0)
     state.pos = match.end()
     return True

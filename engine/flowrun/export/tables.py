@@ -63,7 +63,9 @@ class _Column:
         lengths = [width(text) for text in texts]
         longest = max((len(word) for text in texts for word in re.findall(r"[^\s-]+-?", CJK.sub(" ", text))), default=0)
         least = max(min(longest, _LONGEST_WORD), min(max(lengths), 8), 1) + 1
-        wanted = max((max(lengths[1:], default=0) + sum(lengths) / len(lengths)) / 2, min(lengths[0] + 1, 16))
+        header, *body = lengths
+        # Halfway between the longest cell and the average one, and enough for a short header.
+        wanted = max((max(body, default=0) + sum(lengths) / len(lengths)) / 2, min(header + 1, 16))
         values = [plain([span for span in cell if Mark.CITATION not in span.marks]).strip() for cell in cells[1:]]
         numbers = [bool(_NUMBER.fullmatch(value)) for value in values if value.strip("-–—")]
         # Long text wraps well, so its claim grows more slowly than its length.

@@ -4,27 +4,12 @@ import re
 from html import escape
 from typing import assert_never
 
+from flowrun.export import report as doc
 from flowrun.export.diagrams import Drawing, NotDrawn, draw_diagram
 from flowrun.export.directions import stretches
 from flowrun.export.languages import CJK
 from flowrun.export.pdf.formulas import draw_formula
-from flowrun.export.report import (
-    Block,
-    Code,
-    Diagram,
-    Formula,
-    Heading,
-    List,
-    Mark,
-    Paragraph,
-    Quote,
-    Report,
-    Rule,
-    Span,
-    Spans,
-    Table,
-    plain,
-)
+from flowrun.export.report import Mark, Report, Span, Spans, plain
 from flowrun.export.tables import Fitted, fit
 
 _TAGS = {Mark.CODE: "code", Mark.BOLD: "b", Mark.ITALIC: "i", Mark.STRIKE: "s", Mark.SUB: "sub", Mark.SUP: "sup"}
@@ -73,36 +58,37 @@ class Markup:
         role = "cover" if len(self.report.contents) > 9 else ""
         return f'<nav class="{role}"><p class="contents">{escape(self.language.labels["contents"])}</p>{entries}</nav>'
 
-    def _blocks(self, blocks: list[Block]) -> str:
+    def _blocks(self, blocks: list[doc.Block]) -> str:
         return "".join(map(self._block, blocks))
 
-    def _block(self, block: Block) -> str:
+    def _block(self, block: doc.Block) -> str:
         match block:
-            case Heading():
-                role = "appendix" if block.new_page else "source" if block.anchor.startswith("evidence") else ""
+            case doc.Heading():
+                role = _classes(appendix=block.new_page, source=block.anchor.startswith("evidence"))
                 return self._text(f"h{block.level + 1}", block.spans, role, f' id="{block.anchor}"')
-            case Paragraph():
-                role = "source" if block.role == "source" else "lead-in" * block.introduces
-                return self._text("p", block.spans, role)
-            case Quote():
+            case doc.Paragraph(role="source"):
+                return self._text("p", block.spans, "source")
+            case doc.Paragraph():
+                return self._text("p", block.spans, "lead-in" if block.introduces else "")
+            case doc.Quote():
                 inner = self._blocks(block.blocks)
-                return f'<blockquote class="{block.role}{" whole" * (len(inner) < _SHORT)}">{inner}</blockquote>'
-            case List():
+                return f'<blockquote class="{_classes(block.role, whole=len(inner) < _SHORT)}">{inner}</blockquote>'
+            case doc.List():
                 return self._list(block)
-            case Table():
+            case doc.Table():
                 return "".join(map(self._table, fit(block, self.language.rtl)))
-            case Code():
+            case doc.Code():
                 return _listing(block.text)
-            case Diagram():
+            case doc.Diagram():
                 return self._diagram(block)
-            case Formula():
+            case doc.Formula():
                 return f'<p class="formula">{self._formula(block.latex, True)}</p>'
-            case Rule():
+            case doc.Rule():
                 return "<hr>"
             case _:
                 assert_never(block)
 
-    def _list(self, block: List) -> str:
+    def _list(self, block: doc.List) -> str:
         items = []
         for item in block.items:
             attributes = f' id="{item.anchor}"' if item.anchor else ""
@@ -124,11 +110,11 @@ class Markup:
         # WeasyPrint leaves out a header that is too tall to repeat.
         group = "tbody" if table.is_tall(head) else "thead"
         return (
-            f'<table class="{"whole" * (len(body) < 6)}" style="{style}">{columns}'
+            f'<table class="{_classes(whole=len(body) < 6)}" style="{style}">{columns}'
             f"<{group}>{row('th', head)}</{group}><tbody>{''.join(row('td', cells) for cells in body)}</tbody></table>"
         )
 
-    def _diagram(self, diagram: Diagram) -> str:
+    def _diagram(self, diagram: doc.Diagram) -> str:
         try:
             content = self._image(draw_diagram(diagram.source, self.language), diagram.source, "drawing")
         except NotDrawn as reason:
@@ -161,9 +147,9 @@ class Markup:
         if role:
             attributes += f' class="{role}"'
         parts = []
-        for backwards, stretch in stretches(spans, rtl):
+        for is_rtl, stretch in stretches(spans, rtl):
             html = _FIRST_CITATION.sub("\u2060", "".join(map(self._span, stretch)))
-            parts.append(html if backwards == rtl else f'<span class="{"rtl" if backwards else "ltr"}">{html}</span>')
+            parts.append(html if is_rtl == rtl else f'<span class="{"rtl" if is_rtl else "ltr"}">{html}</span>')
         return f"<{tag}{attributes}>{''.join(parts)}</{tag}>"
 
     def _span(self, span: Span) -> str:
@@ -179,6 +165,10 @@ class Markup:
         return f'<a{role} href="{escape(span.link)}">{html}</a>' if span.link else html
 
 
+def _classes(*always: str, **when: bool) -> str:
+    return " ".join([*always, *(name for name, holds in when.items() if holds)])
+
+
 def _breakable(text: str) -> str:
     """Escaped, with zero-width spaces in any endless word: to break one costs time that grows with its square."""
     return escape(_ENDLESS_WORD.sub(lambda word: "\u200b".join(re.findall(".{1,10}", word[0])), text), quote=False)
@@ -186,4 +176,4 @@ def _breakable(text: str) -> str:
 
 def _listing(text: str) -> str:
     # HTML drops a newline that directly follows the tag.
-    return f'<pre class="{"whole" * (len(text) < _SHORT)}">\n{_breakable(text)}</pre>'
+    return f'<pre class="{_classes(whole=len(text) < _SHORT)}">\n{_breakable(text)}</pre>'

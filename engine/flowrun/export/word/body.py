@@ -2,36 +2,20 @@
 fields or numbering."""
 
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, zip_longest
 from typing import assert_never
 
+from flowrun.export import report as doc
 from flowrun.export.diagrams import NotDrawn, draw_diagram
 from flowrun.export.languages import shorten, width
-from flowrun.export.report import (
-    Block,
-    Code,
-    Diagram,
-    Formula,
-    Heading,
-    Item,
-    List,
-    Mark,
-    Paragraph,
-    Quote,
-    Report,
-    Rule,
-    Span,
-    Spans,
-    Table,
-    plain,
-)
+from flowrun.export.report import Mark, Report, Span, Spans, plain
 from flowrun.export.tables import TEXT_WIDTH, Fitted, fit
 from flowrun.export.word.numbering import INDENT, LEVELS, Numbering
 from flowrun.export.word.pictures import inline_picture, to_png
 from flowrun.export.word.runs import FIELD_END, Runs, field, field_start, run
 from flowrun.export.word.styles import TABLE_TEXT, twips
+from flowrun.export.word.tags import group, setting, switch
 
-_KEEP_NEXT = "<w:keepNext/>"
 # Two tables, or two boxes, with nothing between them would join.
 _GAP = '<w:p><w:pPr><w:pStyle w:val="Gap"/></w:pPr></w:p>'
 _LIST_STYLES = {"bullets": "ListBullet", "numbers": "ListNumber", "references": "Bibliography"}
@@ -48,7 +32,8 @@ class _Place:
 
     def indent(self, boxed: bool = False) -> str:
         steps = self.lists + max(self.quotes - 1, 0)
-        return f'<w:ind w:left="{steps * INDENT + _BOX_INSET * (boxed or self.quotes > 0)}"/>' if steps else ""
+        inset = _BOX_INSET if boxed or self.quotes else 0
+        return f'<w:ind w:left="{steps * INDENT + inset}"/>' if steps else ""
 
 
 class Body:
@@ -60,7 +45,7 @@ class Body:
         self.pictures: dict[str, bytes] = {}
         self._bookmarks, self._diagrams = count(), count(1)
         front = self._title_block() + self._blocks(report.notices, _Place()) + self._contents()
-        self.xml = front + self._blocks(report.body, _Place()) or "<w:p/>"
+        self.xml = (front + self._blocks(report.body, _Place())) or "<w:p/>"
 
     def running_header(self) -> str:
         return self._text([Span(shorten(plain(self.report.title)))], "Header")
@@ -99,56 +84,60 @@ class Body:
             + "</w:sdtContent></w:sdt>"
         )
 
-    def _blocks(self, blocks: list[Block], place: _Place, keep: str = "") -> str:
+    def _blocks(self, blocks: list[doc.Block], place: _Place, keep_last: bool = False) -> str:
+        """`keep_last` holds the last of them on the page of what follows."""
         parts = []
-        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-            has_source = isinstance(following, Paragraph) and following.role == "source"
-            parts.append(self._block(block, place, _KEEP_NEXT if has_source else "" if following else keep))
-            if isinstance(block, Quote | Code) and isinstance(following, Quote | Code):
+        for block, following in zip_longest(blocks, blocks[1:]):
+            has_source = isinstance(following, doc.Paragraph) and following.role == "source"
+            parts.append(self._block(block, place, keep=has_source if following else keep_last))
+            if isinstance(block, doc.Quote | doc.Code) and isinstance(following, doc.Quote | doc.Code):
                 parts.append(_GAP)
         return "".join(parts)
 
-    def _block(self, block: Block, place: _Place, keep: str) -> str:
+    def _block(self, block: doc.Block, place: _Place, keep: bool) -> str:
         match block:
-            case Heading():
-                flow = "<w:pageBreakBefore/>" * block.new_page
+            case doc.Heading():
+                flow = switch("pageBreakBefore", block.new_page)
                 return self._text(block.spans, f"Heading{block.level}", flow, place.indent(), anchor=block.anchor)
-            case Paragraph(role="source"):
+            case doc.Paragraph(role="source"):
                 spans = [span._replace(marks=span.marks & ~Mark.CITATION) for span in block.spans]
                 return self._text(spans, "Source")
-            case Paragraph():
-                return self._text(block.spans, place.style, _KEEP_NEXT if block.introduces else keep, place.indent())
-            case Quote():
+            case doc.Paragraph():
+                return self._text(
+                    block.spans, place.style, switch("keepNext", keep or block.introduces), place.indent()
+                )
+            case doc.Quote():
                 return self._blocks(block.blocks, _Place(block.role.title(), place.lists, place.quotes + 1), keep)
-            case List():
+            case doc.List():
                 return self._list(block, place)
-            case Table():
+            case doc.Table():
                 return "".join(
                     self._table(table, place)
                     for table in fit(block, self.language.rtl, TEXT_WIDTH - place.lists * INDENT / 20)
                 )
-            case Code():
+            case doc.Code():
                 return _listing(block.text, place)
-            case Diagram():
+            case doc.Diagram():
                 return self._diagram(block, place)
-            case Formula():
+            case doc.Formula():
                 return _paragraph(self.runs.formula(block.latex, True), "Formula")
-            case Rule():
+            case doc.Rule():
                 return _paragraph("", "Rule")
             case _:
                 assert_never(block)
 
-    def _list(self, block: List, place: _Place) -> str:
-        level, parts, expected, identifier = min(place.lists, LEVELS - 1), [], -1, 0
+    def _list(self, block: doc.List, place: _Place) -> str:
+        level = min(place.lists, LEVELS - 1)
         inner = replace(place, style=place.style if place.quotes else "ListContinue", lists=place.lists + 1)
+        style = place.style if place.quotes else _LIST_STYLES[block.role]
+        # In a box, all paragraphs must begin at one edge, or each gets a box of its own.
+        indent = f'<w:ind w:left="{_BOX_INSET + INDENT}" w:hanging="{INDENT}"/>' if place.quotes else ""
+        parts, expected = [], None
         for item in block.items:
-            if item.number != expected:
+            if item.number != expected:  # Word counts by itself, so a gap takes a new list
                 identifier = self.numbering.start(block.role, level, item.number)
             expected = item.number + 1
             marker = f'<w:numPr><w:ilvl w:val="{level}"/><w:numId w:val="{identifier}"/></w:numPr>'
-            style = place.style if place.quotes else _LIST_STYLES[block.role]
-            # In a box, all paragraphs must begin at one edge, or each gets a box of its own.
-            indent = f'<w:ind w:left="{_BOX_INSET + INDENT}" w:hanging="{INDENT}"/>' if place.quotes else ""
             first, rest = _split(item)
             parts.append(self._text(first, style, marker, indent, anchor=item.anchor) + self._blocks(rest, inner))
         return "".join(parts)
@@ -157,25 +146,25 @@ class Body:
         widths = [round(share * (twips(TEXT_WIDTH) - place.lists * INDENT)) for share in table.shares]
         style, rows = TABLE_TEXT[table.font_size], []
         for number, cells in enumerate(table.rows):
-            keep = _KEEP_NEXT if number == 0 or number + 1 < len(table.rows) < 7 else ""
+            # The header stays with the first row, and a short table on one page.
+            keep = switch("keepNext", number == 0 or number + 1 < len(table.rows) < 7)
             texts = [
                 self._text(cell, style, keep, align=align) for cell, align in zip(cells, table.aligns, strict=True)
             ]
-            rows.append(
-                _row(texts, widths, "<w:cantSplit/>" * (not table.is_tall(cells)) + "<w:tblHeader/>" * (not number))
-            )
+            flow = switch("cantSplit", not table.is_tall(cells)) + switch("tblHeader", number == 0)
+            rows.append(_row(texts, widths, flow))
         return self._grid("ReportTable", widths, "".join(rows), place.lists * INDENT)
 
     def _grid(self, style: str, widths: list[int], rows: str, indent: int = 0) -> str:
         columns = "".join(f'<w:gridCol w:w="{size}"/>' for size in widths)
         return (
-            f'<w:tbl><w:tblPr><w:tblStyle w:val="{style}"/>{"<w:bidiVisual/>" * self.language.rtl}'
+            f'<w:tbl><w:tblPr><w:tblStyle w:val="{style}"/>{switch("bidiVisual", self.language.rtl)}'
             f'<w:tblW w:w="{sum(widths)}" w:type="dxa"/><w:tblInd w:w="{indent}" w:type="dxa"/>'
             '<w:tblLayout w:type="fixed"/><w:tblLook w:val="0620" w:firstRow="1" w:noHBand="1" w:noVBand="1"/>'
             f"</w:tblPr><w:tblGrid>{columns}</w:tblGrid>{rows}</w:tbl>{_GAP}"
         )
 
-    def _diagram(self, diagram: Diagram, place: _Place) -> str:
+    def _diagram(self, diagram: doc.Diagram, place: _Place) -> str:
         number = next(self._diagrams)
         try:
             drawing = draw_diagram(diagram.source, self.language)
@@ -200,12 +189,11 @@ class Body:
         if anchor:
             number = next(self._bookmarks)
             xml = f'<w:bookmarkStart w:id="{number}" w:name="{anchor}"/>{xml}<w:bookmarkEnd w:id="{number}"/>'
-        return _paragraph(xml, style, flow + direction + indent + (align and f'<w:jc w:val="{align}"/>'))
+        return _paragraph(xml, style, flow + direction + indent + setting("jc", align))
 
 
 def _paragraph(content: str, style: str, properties: str = "") -> str:
-    properties = (style and f'<w:pStyle w:val="{style}"/>') + properties
-    return f"<w:p>{properties and f'<w:pPr>{properties}</w:pPr>'}{content}</w:p>"
+    return f"<w:p>{group('pPr', setting('pStyle', style) + properties)}{content}</w:p>"
 
 
 def _listing(text: str, place: _Place) -> str:
@@ -217,11 +205,11 @@ def _row(cells: list[str], widths: list[int], properties: str = "") -> str:
         f'<w:tc><w:tcPr><w:tcW w:w="{size}" w:type="dxa"/></w:tcPr>{cell}</w:tc>'
         for cell, size in zip(cells, widths, strict=True)
     )
-    return f"<w:tr>{properties and f'<w:trPr>{properties}</w:trPr>'}{xml}</w:tr>"
+    return f"<w:tr>{group('trPr', properties)}{xml}</w:tr>"
 
 
-def _split(item: Item) -> tuple[Spans, list[Block]]:
+def _split(item: doc.Item) -> tuple[Spans, list[doc.Block]]:
     """The text that stands beside the item's marker, and what follows it."""
-    if item.blocks and isinstance(first := item.blocks[0], Paragraph):
+    if item.blocks and isinstance(first := item.blocks[0], doc.Paragraph):
         return first.spans, item.blocks[1:]
     return [], item.blocks

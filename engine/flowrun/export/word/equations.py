@@ -70,11 +70,7 @@ def _element(element: Element) -> str:
     if tag in ("munder", "mover") and len(children) == 2 and children[1].text in ("⏟", "⏞"):
         settings = _settings("groupChr", chr=children[1].text or "", pos="bot" if tag == "munder" else "top")
         return _tag("groupChr", settings + _tag("e", _element(children[0])))
-    if (
-        tag == "mrow"
-        and children
-        and all(child.tag == "mi" and child.get("mathvariant") == "normal" for child in children)
-    ):
+    if tag == "mrow" and children and all(map(_is_upright_letter, children)):
         word = Element("mtext")
         word.text = "".join(element.itertext())
         return _token(word)
@@ -98,15 +94,19 @@ def _element(element: Element) -> str:
     return _fenced(children) or _row(children)
 
 
+def _is_upright_letter(element: Element) -> bool:
+    return element.tag == "mi" and element.get("mathvariant") == "normal"
+
+
 def _fenced(children: list[Element]) -> str:
     """Brackets that grow with what they hold: those of `\\left` and `\\right`, of matrices and of cases."""
     if len(children) < 2 or children[0].text not in BRACKETS:
         return ""
     if children[0].get("fence") != "true" and not (len(children) < 4 and children[1].tag == "mtable"):
         return ""
-    closed = children[-1].text in BRACKETS.values()
-    settings = _settings("d", begChr=children[0].text or "", endChr=children[-1].text or "" if closed else "")
-    return _tag("d", settings + _tag("e", _row(children[1 : -1 if closed else None])))
+    opening, *inside = children
+    closing = inside.pop().text if inside[-1].text in BRACKETS.values() else ""
+    return _tag("d", _settings("d", begChr=opening.text or "", endChr=closing or "") + _tag("e", _row(inside)))
 
 
 def _token(element: Element) -> str:

@@ -15,6 +15,7 @@ from flowrun.export.report import Report, plain
 from flowrun.export.word.body import Body
 from flowrun.export.word.runs import field
 from flowrun.export.word.styles import styles
+from flowrun.export.word.tags import switch
 from flowrun.export.word.theme import font_table, theme
 
 _SETTINGS = (
@@ -38,7 +39,7 @@ def pack(report: Report) -> bytes:
         xml = f'<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n<{root} {namespaces}>{content}</{root}>'
         return Part(PackURI(f"/word/{name}.xml"), content_type, xml.encode())
 
-    section = _SECTION.format("<w:bidi/>" * report.language.rtl)
+    section = _SECTION.format(switch("bidi", report.language.rtl))
     document = part("document", CONTENT_TYPE.WML_DOCUMENT_MAIN, "w:document", f"<w:body>{body.xml}{section}</w:body>")
     package.relate_to(document, RELATIONSHIP_TYPE.OFFICE_DOCUMENT)
     package.relate_to(_properties(report, package), RELATIONSHIP_TYPE.CORE_PROPERTIES)

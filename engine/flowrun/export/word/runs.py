@@ -7,6 +7,7 @@ from flowrun.export.directions import stretches
 from flowrun.export.languages import CJK
 from flowrun.export.report import Mark, Report, Span, Spans, plain
 from flowrun.export.word.equations import equation
+from flowrun.export.word.tags import group, setting, switch
 
 _FORMATS = {Mark.BOLD: "<w:b/><w:bCs/>", Mark.ITALIC: "<w:i/><w:iCs/>", Mark.STRIKE: "<w:strike/>"}
 
@@ -15,7 +16,7 @@ def run(text: str, properties: str = "") -> str:
     content = escape(text, quote=False)
     for character, element in (("\n", "<w:br/>"), ("\t", "<w:tab/>")):
         content = content.replace(character, f'</w:t>{element}<w:t xml:space="preserve">')
-    return f'<w:r>{properties and f"<w:rPr>{properties}</w:rPr>"}<w:t xml:space="preserve">{content}</w:t></w:r>'
+    return f'<w:r>{group("rPr", properties)}<w:t xml:space="preserve">{content}</w:t></w:r>'
 
 
 def field_start(instruction: str) -> str:
@@ -42,10 +43,7 @@ class Runs:
         # In an East Asian report, Word would give an English sentence full-width apostrophes.
         latin = self._report.language.cjk and not CJK.search(plain(spans))
         return "".join(
-            self._span(span, backwards, latin)
-            for backwards, part in stretches(spans, rtl)
-            for span in part
-            if span.text
+            self._span(span, is_rtl, latin) for is_rtl, part in stretches(spans, rtl) for span in part if span.text
         )
 
     def formula(self, latex: str, display: bool) -> str:
@@ -58,7 +56,7 @@ class Runs:
     def _span(self, span: Span, rtl: bool, latin: bool) -> str:
         if Mark.FORMULA in span.marks:
             return self.formula(span.text, False)
-        xml = run(span.text, _properties(span, latin) + "<w:rtl/>" * rtl)
+        xml = run(span.text, _properties(span, latin) + switch("rtl", rtl))
         if span.link.startswith("#"):
             return f'<w:hyperlink w:anchor="{span.link[1:]}">{xml}</w:hyperlink>'
         if span.link:
@@ -69,15 +67,11 @@ class Runs:
 
 def _properties(span: Span, latin: bool) -> str:
     """Bold and italic are set directly: in a bold heading, Word would take a bold style to mean "not bold"."""
-    marks, hint = span.marks, '<w:rFonts w:hint="default"/>' * latin
+    marks, hint = span.marks, '<w:rFonts w:hint="default"/>' if latin else ""
     if not marks and not span.link:
         return hint
     named = {Mark.CITATION: "Citation", Mark.CODE: "Code"}
     style = next((name for mark, name in named.items() if mark in marks), "Hyperlink" if span.link else "")
     position = "subscript" if Mark.SUB in marks else "superscript" if Mark.SUP in marks else ""
-    return (
-        (style and f'<w:rStyle w:val="{style}"/>')
-        + hint
-        + "".join(xml for mark, xml in _FORMATS.items() if mark in marks)
-        + (position and f'<w:vertAlign w:val="{position}"/>')
-    )
+    formats = "".join(xml for mark, xml in _FORMATS.items() if mark in marks)
+    return setting("rStyle", style) + hint + formats + setting("vertAlign", position)

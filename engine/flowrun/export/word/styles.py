@@ -3,6 +3,7 @@
 from flowrun.export.languages import Language
 from flowrun.export.palette import ACCENT, AMBER, AMBER_WASH, INK, LINE, MUTED, NAVY, WASH
 from flowrun.export.tables import CELL_PADDING, FONT_SIZES, TEXT_WIDTH
+from flowrun.export.word.tags import group, setting, switch
 
 # Fonts that come with Word on every platform.
 _EAST_ASIAN = {
@@ -29,7 +30,7 @@ def twips(points: float) -> int:
 def _font(size: float = 0, colour: str = "") -> str:
     half_points = round(size * 2)
     sizes = f'<w:sz w:val="{half_points}"/><w:szCs w:val="{half_points}"/>' if size else ""
-    return (f'<w:color w:val="{colour}"/>' if colour else "") + sizes
+    return setting("color", colour) + sizes
 
 
 def _spacing(before: float, after: float, lines: float = 0) -> str:
@@ -47,13 +48,9 @@ def _shade(colour: str) -> str:
 
 def _box(fill: str, bar: str, after: float = 9, lines: float = 0) -> str:
     """A shaded box. Borders in the colour of the fill give it padding."""
-    edges = (
-        _border(edge, 2, bar, 9) if edge == "left" else _border(edge, 0.5, fill, 6 if edge in ("top", "bottom") else 9)
-        for edge in ("top", "left", "bottom", "right")
-    )
-    return (
-        f'<w:pBdr>{"".join(edges)}</w:pBdr>{_shade(fill)}{_spacing(6, after, lines)}<w:ind w:left="220" w:right="190"/>'
-    )
+    edges = _border("top", 0.5, fill, 6) + _border("left", 2, bar, 9)
+    edges += _border("bottom", 0.5, fill, 6) + _border("right", 0.5, fill, 9)
+    return f'<w:pBdr>{edges}</w:pBdr>{_shade(fill)}{_spacing(6, after, lines)}<w:ind w:left="220" w:right="190"/>'
 
 
 def _style(name: str, paragraph: str = "", run: str = "", *, kind: str = "paragraph", then: str = "") -> str:
@@ -61,10 +58,9 @@ def _style(name: str, paragraph: str = "", run: str = "", *, kind: str = "paragr
     custom = "" if name in _BUILT_IN or name.islower() else ' w:customStyle="1"'
     default = ' w:default="1"' if name == "Normal" else ""
     based = '<w:basedOn w:val="Normal"/>' if kind == "paragraph" and not default else ""
-    following = f'<w:next w:val="{then}"/>' if then else ""
     return (
-        f'<w:style w:type="{kind}"{default}{custom} w:styleId="{identifier}"><w:name w:val="{name}"/>{based}{following}'
-        f"<w:qFormat/>{paragraph and f'<w:pPr>{paragraph}</w:pPr>'}{run and f'<w:rPr>{run}</w:rPr>'}</w:style>"
+        f'<w:style w:type="{kind}"{default}{custom} w:styleId="{identifier}"><w:name w:val="{name}"/>{based}'
+        f"{setting('next', then)}<w:qFormat/>{group('pPr', paragraph)}{group('rPr', run)}</w:style>"
     )
 
 
@@ -82,7 +78,7 @@ def _defaults(language: Language) -> str:
         f'<w:docDefaults><w:rPrDefault><w:rPr><w:rFonts{hint} w:ascii="Calibri" w:hAnsi="Calibri" w:eastAsia="{font}" '
         f'w:cs="Arial"/>{_font(10.5, INK)}<w:lang w:val="{latin}" w:eastAsia="{east_asian}" w:bidi="{bidi}"/></w:rPr>'
         f"</w:rPrDefault></w:docDefaults>"
-        + _style("Normal", "<w:widowControl/>" + "<w:bidi/>" * language.rtl + _spacing(0, 7, 1.15))
+        + _style("Normal", "<w:widowControl/>" + switch("bidi", language.rtl) + _spacing(0, 7, 1.15))
     )
 
 
