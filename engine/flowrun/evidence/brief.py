@@ -2,8 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, takewhile, zip_longest
 from typing import Any
 
 from flowrun.evidence.audit import escape
@@ -20,26 +20,29 @@ _LEADING = 3
 def quote_answers(
     questions: Sequence[Mapping[str, Any]], passages: Sequence[Passage], limit: int, labels: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
-    """A passage that answers several questions is quoted once, under the one that ranks it highest."""
+    """A section for each question, then one for the further excerpts of each."""
     extracts = [_answers(each["question"], each["queries"], passages, 2 * limit) for each in questions]
-    ranked = sorted((rank, number) for number, each in enumerate(extracts) for rank in range(len(each.excerpts)))
-    chosen: list[list[Excerpt]] = [[] for _ in questions]
-    quoted: set[str] = set()
-    for rank, number in ranked:
-        excerpt = extracts[number].excerpts[rank]
-        if excerpt.passage.id not in quoted and len(chosen[number]) < limit:
-            quoted.add(excerpt.passage.id)
-            chosen[number].append(excerpt)
-    # Only a question that would otherwise read as unanswered repeats another's excerpt.
-    chosen = [excerpts or found.excerpts[:1] for excerpts, found in zip(chosen, extracts, strict=True)]
     leading = _LEADING if len(questions) > 1 else limit
     sections, further = [], []
-    for each, excerpts, found in zip(questions, chosen, extracts, strict=True):
+    for each, excerpts, found in zip(questions, _shared_out(extracts, limit), extracts, strict=True):
         heading = escape(each["question"])
         sections.append(_section(heading, excerpts[:leading], found.missing, labels))
         if excerpts[leading:]:
             further.append(_section(f"{label(labels, 'further')} {heading}", excerpts[leading:], [], labels))
     return sections + further
+
+
+def _shared_out(extracts: list[Extract], limit: int) -> list[list[Excerpt]]:
+    """A passage that answers several questions is quoted once, under the one that ranks it highest."""
+    chosen: list[list[Excerpt]] = [[] for _ in extracts]
+    quoted: set[str] = set()
+    for of_one_rank in zip_longest(*(each.excerpts for each in extracts)):
+        for excerpts, excerpt in zip(chosen, of_one_rank, strict=True):
+            if excerpt and excerpt.passage.id not in quoted and len(excerpts) < limit:
+                quoted.add(excerpt.passage.id)
+                excerpts.append(excerpt)
+    # Only a question that would otherwise read as unanswered repeats another's excerpt.
+    return [excerpts or found.excerpts[:1] for excerpts, found in zip(chosen, extracts, strict=True)]
 
 
 def _answers(question: str, queries: Sequence[str], passages: Sequence[Passage], limit: int) -> Extract:
@@ -72,7 +75,7 @@ def _quotation(excerpt: Excerpt) -> str:
     blocks: list[str] = []
     for shape, run in groupby(lines, line_shape):
         if shape == "row":
-            blocks.append("\n".join(_table(list(run), excerpt, is_first=not blocks)))
+            blocks.append("\n".join(_table("" if blocks else _header_before(excerpt), run)))
         elif shape == "item":
             blocks.append("\n".join(_item(line) for line in run))
         elif shape == "code" and "src_" not in excerpt.text:  # in a fence, that could pass for a citation
@@ -89,15 +92,17 @@ def _item(line: str) -> str:
     return f"{marker} {escape(text)}" if re.fullmatch(r"-|[0-9]+\.", marker) else f"- {escape(line)}"
 
 
-def _table(rows: list[str], excerpt: Excerpt, is_first: bool) -> Iterator[str]:
-    """Rows that start inside a table get its header back."""
+def _header_before(excerpt: Excerpt) -> str:
+    """The header row of the table that an excerpt starts inside, if it does."""
     passage = excerpt.passage
-    above = passage.text[: excerpt.start - passage.span.start].splitlines() if is_first else []
-    earlier = [list(run) for is_row, run in groupby(above, lambda line: line.startswith("|")) if is_row]
-    continues = bool(above) and above[-1].startswith("|")
-    opens_passage = is_first and all(line.startswith("|") for line in above)
-    header = passage.span.table_header if opens_passage else ""
-    header = header or (earlier[-1][0] if continues else "")
+    above = passage.text[: excerpt.start - passage.span.start].splitlines()
+    rows_above = list(takewhile(lambda line: line.startswith("|"), reversed(above)))
+    if len(rows_above) == len(above) and passage.span.table_header:
+        return passage.span.table_header
+    return rows_above[-1] if rows_above else ""
+
+
+def _table(header: str, rows: Iterable[str]) -> Iterator[str]:
     cells = [re.split(r"(?<!\\)\|", row.strip().strip("|")) for row in filter(None, (header, *rows))]
     width = max(map(len, cells))
     for number, row in enumerate(cells):

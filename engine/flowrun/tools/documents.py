@@ -1,7 +1,6 @@
 """The tools that search and read the user's documents, and what an earlier run read."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from itertools import chain, zip_longest
 from typing import Annotated
 
@@ -20,16 +19,13 @@ async def skim_files(
     limit: Annotated[int, "How many documents.", Between(1, 500)] = 10,
 ) -> ToolResult:
     """Search the user's own documents. Results are leads, not evidence: read one with read_file before citing it."""
-    queries = [line for line in query.splitlines() if line.strip()]
     if paths:
         readings = [await _read(reach, path) for path in paths[:limit]]
         leads = [Lead(each.document.title, each.location, each.document.text[:600]) for each in readings]
-        return ToolResult(f"{len(leads)} documents.", leads)
-    library = reach.library
-    matches = [] if not library else await (library.search(queries, limit) if queries else library.listing(limit))
-    own = [Lead(match.title, match.name, match.preview) for match in matches]
-    mixed = {lead.location: lead for lead in chain(*zip_longest(_recall(reach, queries, limit), own)) if lead}
-    leads = list(mixed.values())[:limit]
+    else:
+        queries = [line for line in query.splitlines() if line.strip()]
+        in_turn = chain(*zip_longest(_recall(reach, queries, limit), await _search(reach, queries, limit)))
+        leads = list({lead.location: lead for lead in in_turn if lead}.values())[:limit]
     return ToolResult(f"{len(leads)} documents.", leads)
 
 
@@ -41,7 +37,15 @@ async def read_file(
     return ToolResult(reading=await _read(reach, file_path))
 
 
+async def _search(reach: Reach, queries: list[str], limit: int) -> list[Lead]:
+    if not reach.library:
+        return []
+    matches = await (reach.library.search(queries, limit) if queries else reach.library.listing(limit))
+    return [Lead(match.title, match.name, match.preview) for match in matches]
+
+
 def _recall(reach: Reach, queries: list[str], limit: int) -> list[Lead]:
+    """The same search, in what an earlier run read."""
     from flowrun.evidence.retrieval import rank
 
     passages = [passage for source, _, _ in reach.earlier.values() for passage in source.passages]
@@ -62,4 +66,4 @@ async def _read(reach: Reach, name: str) -> Reading:
             raise
         source, kind, fetched_at = reach.earlier[name]
         return Reading(source.document, name, kind, fetched_at)
-    return Reading(document, name, "file", datetime.now(UTC).isoformat(timespec="seconds"))
+    return Reading(document, name, "file")

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Annotated
 
 from flowrun.errors import NodeError
@@ -57,8 +56,7 @@ async def run_python(
             f"inputs, and do not type in the result that you expect.\n{output}"
         )
     name = f"calculation-{hashlib.sha256(code.encode()).hexdigest()[:8]}.py"
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    return ToolResult(reading=Reading(_document(code, output, typed), name, "calculation", now))
+    return ToolResult(reading=Reading(_document(code, output, typed), name, "calculation"))
 
 
 def _figures(text: str) -> dict[float, str]:

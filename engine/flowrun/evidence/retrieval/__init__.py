@@ -7,7 +7,8 @@ excerpts    the best sentences of those, for the evidence brief
 """
 
 from flowrun.evidence.retrieval.excerpts import Excerpt, Extract, extract
-from flowrun.evidence.retrieval.library import Indexed, Library, Match
+from flowrun.evidence.retrieval.index import Match
+from flowrun.evidence.retrieval.library import Indexed, Library
 from flowrun.evidence.retrieval.questions import SubQuestion, split_request
 from flowrun.evidence.retrieval.ranking import rank
 

@@ -1,6 +1,7 @@
 """Which of the user's files may be read, and what each is called."""
 
 import os
+import re
 import stat
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flowrun.errors import UsageError
-from flowrun.evidence.readers import MAX_BYTES, SUFFIXES, Unreadable
+from flowrun.evidence.readers import MAX_BYTES, SUFFIXES, Unreadable, read_document
+from flowrun.evidence.source import Document
 
 MAX_FILES = 500_000
 _MANIFEST = ".manifest.json"
@@ -17,20 +19,7 @@ _TOOL_FOLDERS = {"node_modules", "__pycache__", "site-packages", "bower_componen
 _TOOL_FOLDER_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
 _LOCK_FILES = {"package-lock.json", "npm-shrinkwrap.json"}
 # Documents that a user would expect to be read, and so must be told are not. Pictures, code and the like are passed by.
-_OTHER_DOCUMENTS = {
-    ".doc",
-    ".xls",
-    ".ppt",
-    ".odt",
-    ".ods",
-    ".odp",
-    ".rtf",
-    ".epub",
-    ".pages",
-    ".numbers",
-    ".eml",
-    ".msg",
-}
+_OTHER_DOCUMENTS = re.compile(r"\.(?:doc|xls|ppt|od[tsp]|rtf|epub|pages|numbers|eml|msg)")
 
 
 class Entry(NamedTuple):
@@ -86,7 +75,7 @@ def survey(roots: Sequence[Root]) -> Survey:
     return found
 
 
-def read_bytes(path: str) -> bytes:
+def read(path: str, name: str) -> Document:
     """Read a surveyed file, unless a link or a device has since taken its place."""
     try:
         if os.path.realpath(path) != path:
@@ -96,9 +85,10 @@ def read_bytes(path: str) -> bytes:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise Unreadable("it is not an ordinary file")
-            return file.read(min(status.st_size, MAX_BYTES + 1))
+            data = file.read(min(status.st_size, MAX_BYTES + 1))
     except OSError as error:
         raise Unreadable(_cause(error)) from None
+    return read_document(data, name)
 
 
 def _walk(root: Root, found: Survey) -> None:
@@ -116,7 +106,7 @@ def _walk(root: Root, found: Survey) -> None:
                         found.skipped[name] = "it is a link that leads out of the folder; give its target to --docs"
                 elif suffix in SUFFIXES and entry.is_file():
                     found.files[name] = _entry(entry.path, entry.stat())
-                elif suffix in _OTHER_DOCUMENTS:
+                elif _OTHER_DOCUMENTS.fullmatch(suffix):
                     found.skipped[name] = f"unknown format ({suffix}); save it as PDF, DOCX, XLSX or PPTX"
         except OSError as error:
             found.skipped[prefix] = _cause(error)
@@ -134,6 +124,7 @@ def _visible(folder: str, is_root: bool) -> Iterator[os.DirEntry[str]]:
 
 
 def _report_stems(names: list[str]) -> tuple[str, ...]:
+    """How the files of flowrun's own reports start: each report has a manifest."""
     return tuple(name.removesuffix(_MANIFEST) + "." for name in names if name.endswith(_MANIFEST))
 
 

@@ -39,7 +39,7 @@ class Record(NamedTuple):
     title: str = ""
     text: str = ""
     rest: str = ""  # the document without its text, as JSON
-    passages: Sequence[tuple[str, str, str, int, int]] = ()
+    passages: Sequence[tuple[str, str, str, int, int]] = ()  # rows of the `passages` table
 
 
 class Hit(NamedTuple):
@@ -63,7 +63,7 @@ def prepare(files: Sequence[tuple[str, folders.Entry]]) -> list[Record]:
 
 def _record(name: str, entry: folders.Entry) -> Record:
     try:
-        document = readers.read_document(folders.read_bytes(entry.path), name)
+        document = folders.read(entry.path, name)
     except readers.Unreadable as problem:
         return Record(name, entry.stamp, str(problem))
     title, text = " ".join(terms(document.title)), document.text
@@ -141,9 +141,7 @@ class Index:
                     self._db.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", _rows_of(file))
             for record in records:
                 row = (record.name, record.stamp, record.problem, record.title, len(record.passages))
-                (file,) = self._db.execute(
-                    "INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", row
-                ).fetchone()
+                [(file,)] = self._db.execute("INSERT INTO files VALUES (NULL, ?, ?, ?, ?, ?) RETURNING id", row)
                 self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (file, record.text, record.rest))
                 self._db.executemany(
                     "INSERT INTO passages (rowid, body, heading, title, start, end) VALUES (?, ?, ?, ?, ?, ?)",
@@ -159,8 +157,9 @@ class Index:
 
     def document(self, name: str, stamp: str) -> Document | None:
         query = "SELECT text, rest FROM files JOIN documents USING (id) WHERE name = ? AND stamp = ? AND problem = ''"
-        row = self._db.execute(query, (name, stamp)).fetchone()
-        return Document.from_json(json.loads(row[1]) | {"text": row[0]}) if row else None
+        for text, rest in self._db.execute(query, (name, stamp)).fetchall():
+            return Document.from_json(json.loads(rest) | {"text": text})
+        return None
 
     def listing(self, limit: int) -> list[Match]:
         with self.transaction():
@@ -206,4 +205,4 @@ def any_of(phrases: Iterable[str]) -> str:
 
 
 def _rows_of(file: int) -> tuple[int, int]:
-    return file << _BITS, (file + 1 << _BITS) - 1
+    return file << _BITS, ((file + 1) << _BITS) - 1

@@ -6,18 +6,17 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from flowrun.errors import NodeError, UsageError, suggest
-from flowrun.evidence.readers import Unreadable, read_document
+from flowrun.evidence.readers import Unreadable
 from flowrun.evidence.retrieval import folders
 from flowrun.evidence.retrieval.index import Index, Match, Record, delete, index_path, prepare
 from flowrun.evidence.retrieval.search import search
 from flowrun.evidence.source import Document
 from flowrun.workers import WorkerError, Workers
-
-__all__ = ["Indexed", "Library", "Match"]
 
 T = TypeVar("T")
 Batch = list[tuple[str, folders.Entry]]
@@ -68,11 +67,12 @@ class Library:
     async def read(self, name: str) -> tuple[str, Document]:
         """A document and its full name. Only what the survey of the folders found is ever opened."""
         survey = await self._surveyed()
-        name = name if name in survey.files else await asyncio.to_thread(self._full_name, name, survey)
+        if name not in survey.files:
+            name = await asyncio.to_thread(self._full_name, name, survey)
         entry = survey.files[name]
         try:
             stored = await self._ask(lambda index: index.document(name, entry.stamp))
-            return name, stored or await self._workers.run(_read, entry.path, name)
+            return name, stored or await self._workers.run(folders.read, entry.path, name)
         except (Unreadable, WorkerError) as problem:
             raise Unreadable(f"{name}: {problem}") from None
 
@@ -124,7 +124,7 @@ class Library:
     async def _add(self, batches: Iterator[Batch]) -> None:
         async def work() -> None:
             for batch in batches:
-                await self._store(await self._prepare(batch))
+                await self._use(partial(Index.update, records=await self._prepare(batch)))
 
         # One more than the workers, so that none of them rests while a batch is written.
         tasks = [asyncio.create_task(work()) for _ in range(self._workers.size + 1)]
@@ -135,15 +135,12 @@ class Library:
                 task.cancel()
             await asyncio.wait(tasks)
 
-    async def _store(self, records: list[Record]) -> None:
-        await self._use(lambda index: index.update(records))
-
     async def _prepare(self, batch: Batch) -> list[Record]:
         try:
             return await self._workers.run(prepare, batch)
         except WorkerError as error:
             if len(batch) == 1:  # with no stamp, so that the next run tries it again
-                return [Record(batch[0][0], "", f"it could not be read: {error}")]
+                return [Record(name, "", f"it could not be read: {error}") for name, _ in batch]
         return [record for file in batch for record in await self._prepare([file])]
 
     async def _surveyed(self) -> folders.Survey:
@@ -182,16 +179,12 @@ class Library:
             self._index = None
 
 
-def _read(path: str, name: str) -> Document:
-    return read_document(folders.read_bytes(path), name)
-
-
 def _batches(files: Batch) -> Iterator[Batch]:
     batch: Batch = []
     size = 0
-    for file in files:
-        batch.append(file)
-        size += file[1].size
+    for name, entry in files:
+        batch.append((name, entry))
+        size += entry.size
         if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0

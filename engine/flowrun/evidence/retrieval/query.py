@@ -41,10 +41,11 @@ def parse(text: str) -> Query:
     sequence = []
     for word in words:
         for term in word_terms(word.text):
-            is_lone = len(term) == 1 < len(word.text) and IS_UNSPACED(term)
+            is_lone = len(term) == 1 and len(word.text) > 1 and IS_UNSPACED(term)  # one character of a longer run
             if len(strengths) < MAX_TERMS:
                 strengths[term] = max(strengths.get(term, 0), _LONE_CHARACTER if is_lone else word.strength)
-                sequence += [] if is_lone else [term]
+                if not is_lone:
+                    sequence.append(term)
     return Query(tuple(words), strengths, tuple(dict.fromkeys(pairwise(sequence))))
 
 
@@ -65,7 +66,8 @@ def key_words(text: str) -> list[KeyWord]:
     words = []
     for found in WORD.finditer(text):
         word, before = found[0], text[max(found.start() - 6, 0) : found.start()]
-        is_name = capitals_tell and (not word[1:].islower() or not _OPENS_SENTENCE.search(before)) and word[0].isupper()
+        capital_is_usual = word[1:].islower() and _OPENS_SENTENCE.search(before)
+        is_name = capitals_tell and word[0].isupper() and not capital_is_usual
         if word.casefold() not in STOP_WORDS or (is_name and word != "I"):
             is_weak = word.casefold() in STOP_WORDS or len(word) == 1 or word_terms(word)[0] in _weak_terms()
             words.append(KeyWord(word, WEAK if is_weak and not is_name else 1, is_name))

@@ -58,8 +58,12 @@ def split_request(request: str) -> list[SubQuestion]:
         return [SubQuestion(" ".join(sentences), _queries(" ".join(sentences), []))] if sentences else []
     if len(parts) > MAX_PARTS:
         parts[MAX_PARTS - 1 :] = [" ".join(parts[MAX_PARTS - 1 :])]
-    setting = context = key_words(" ".join(background))
-    questions = []
+    return _with_queries(parts, key_words(" ".join(background)))
+
+
+def _with_queries(parts: list[str], setting: list[KeyWord]) -> list[SubQuestion]:
+    """A part with no subject of its own borrows that of the last part that had one."""
+    questions, context = [], setting
     for part in parts:
         own, points_back = key_words(part), POINTS_BACK.search(part)
         has_subject = any(word.is_name for word in own) or sum(map(_length, _strong(own))) > 2

@@ -17,6 +17,7 @@ _SHORTLIST = 200  # passages for each query that are scored in full
 _SOURCE_EFFECT = 0.25
 _SAME_SOURCE = 0.88  # what a passage keeps of its score for each that was chosen from its source before it
 _SAME_WORDING = 0.7
+_NEGATIONS = {"not", "no", "never", "t", "不", "未"}  # "t" is what is left of "n't"
 
 # A run ranks the same passages many times. Their analysis lasts as long as they do.
 _profiles: WeakKeyDictionary[Passage, Profile] = WeakKeyDictionary()
@@ -99,10 +100,11 @@ class Seen:
     def add(self, text: Sequence[str]) -> bool:
         """Remember these terms, and say whether they are new."""
         phrases: set[tuple[str, ...]] = set(zip(text, text[1:], text[2:], strict=False)) or {tuple(text)}
-        facts = {term for term in text if term[:1].isdigit() or term in ("not", "no", "never", "t", "不", "未")}
+        facts = {term for term in text if term[:1].isdigit() or term in _NEGATIONS}
         for earlier, earlier_facts in self._texts:
             shared = len(phrases & earlier)
-            same_facts = facts == earlier_facts if shared >= _SAME_WORDING * len(earlier) else facts <= earlier_facts
+            is_part = shared < _SAME_WORDING * len(earlier)  # of a longer text, which may well hold more facts
+            same_facts = facts <= earlier_facts if is_part else facts == earlier_facts
             if shared >= _SAME_WORDING * len(phrases) and same_facts:
                 return False
         self._texts.append((phrases, facts))

@@ -64,8 +64,9 @@ class Scorer:
     def coverage(self, held: Container[str]) -> float:
         """The share of the query's weight that these terms account for."""
         return sum(
-            weight if term in held else _SYNONYM * weight * any(other in held for other in self.synonyms[term])
+            weight if term in held else _SYNONYM * weight
             for term, weight in self.weights.items()
+            if term in held or any(other in held for other in self.synonyms[term])
         )
 
     def verbatim(self, text: str) -> float:

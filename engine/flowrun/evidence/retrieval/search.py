@@ -1,9 +1,11 @@
 """The best documents for some queries: those that match, and those that the best matches lead to."""
 
+import heapq
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from flowrun.evidence.retrieval.index import Hit, Index, Match, any_of
 from flowrun.evidence.retrieval.query import Query, key_words, parse
@@ -24,6 +26,13 @@ _NAME = re.compile(
 )
 
 
+class _Best(NamedTuple):
+    """A document's score, and the passage that earned it."""
+
+    score: float = 0
+    passage: int = 0
+
+
 def search(index: Index, queries: Sequence[str], limit: int) -> list[Match]:
     with index.transaction():
         return _Search(index, limit).best([query for query in map(parse, dict.fromkeys(queries)) if query.strengths])
@@ -40,16 +49,15 @@ class _Search:
 
     def best(self, queries: list[Query]) -> list[Match]:
         scores: dict[int, list[float]] = defaultdict(list)
-        previews: dict[int, tuple[float, int]] = {}
+        previews: dict[int, _Best] = defaultdict(_Best)
         for query in queries:
-            for file, (score, passage) in self._documents(query).items():
-                scores[file].append(score)
-                previews[file] = max(previews.get(file, (0, 0)), (score, passage))
+            for file, best in self._documents(query).items():
+                scores[file].append(best.score)
+                previews[file] = max(previews[file], best)
         files = sorted(scores, key=lambda file: (-together(scores[file]), self.name(file)))
-        return [self.index.match(previews[file][1]) for file in files[: self.limit]]
+        return [self.index.match(previews[file].passage) for file in files[: self.limit]]
 
-    def _documents(self, query: Query) -> dict[int, tuple[float, int]]:
-        """Each document's score and best passage."""
+    def _documents(self, query: Query) -> dict[int, _Best]:
         names = {term for word in query.words if word.is_name for term in word_terms(word.text)}
         scorer = Scorer(query, lambda term: self.rarity(term) * (_NAME_IN_QUERY if term in names else 1))
         hits = self.index.find(any_of(query.strengths), _CANDIDATES + self.limit)
@@ -57,13 +65,13 @@ class _Search:
         by_file: dict[int, list[Hit]] = defaultdict(list)
         for hit in sorted(hits, key=lambda hit: (-direct[hit.id], self.name(hit.file), hit.id)):
             by_file[hit.file].append(hit)
-        found = {file: (_overall([direct[hit.id] for hit in own]), own[0].id) for file, own in by_file.items()}
+        found = {file: _Best(_overall([direct[hit.id] for hit in own]), own[0].id) for file, own in by_file.items()}
         seeds = [own[0] for own in by_file.values()][:_SEEDS]
         for seed in seeds:
             trust = direct[seed.id] ** 2 / direct[seeds[0].id]
             for hit, worth in self._follow(seed, scorer):
                 # A lead never outranks the passage that led to it.
-                found[hit.file] = max(found.get(hit.file, (0, 0)), (trust * min(worth, 0.99), hit.id))
+                found[hit.file] = max(found.get(hit.file, _Best()), _Best(trust * min(worth, 0.99), hit.id))
         return found
 
     def _follow(self, seed: Hit, scorer: Scorer) -> Iterator[tuple[Hit, float]]:
@@ -71,8 +79,8 @@ class _Search:
         if not (leads := self._leads(seed, scorer)):
             return
         lacking = [term for term in scorer.weights if term not in seed.profile]
-        about = self.index.find(f"title: {any_of(leads)}", 20, 2)
-        mentioning = self.index.find(any_of(leads) + (f" AND {any_of(lacking)}" if lacking else ""), 30, 2)
+        about = self.index.find(f"title: {any_of(leads)}", 20, per_file=2)
+        mentioning = self.index.find(any_of(leads) + (f" AND {any_of(lacking)}" if lacking else ""), 30, per_file=2)
         for hit in about + mentioning:
             if hit.file != seed.file:
                 by_term, link = scorer.by_term(hit.profile), _link(hit.profile, leads)
@@ -87,10 +95,11 @@ class _Search:
             phrase = terms(re.sub(r"^(?:The|An?|In|On|At) |['’]s$| \(.*", "", name))
             if any(word.strength == 1 for word in key_words(name.lower())) and not set(phrase) <= set(scorer.weights):
                 leads[" ".join(phrase)] = min(sum(map(self.rarity, phrase)) / rarity(1, self.size), 1)
-        return dict(sorted(leads.items(), key=lambda lead: -lead[1])[:_LEADS])
+        return {lead: leads[lead] for lead in heapq.nlargest(_LEADS, leads, key=leads.__getitem__)}
 
 
 def _overall(scores: list[float]) -> float:
+    """A document's score, from those of its passages, best first."""
     return scores[0] + 0.1 * together(scores[1:])
 
 

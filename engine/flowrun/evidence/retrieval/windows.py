@@ -54,7 +54,8 @@ def _units(passage: Passage, scorer: Scorer, signs: Signs) -> list[Unit]:
     context = set(terms(f"{passage.title} {passage.span.heading}"))
     for line in passage.text.split("\n"):
         shape = line_shape(line)
-        for start, end in sentence_spans(line) if shape in ("prose", "item") else [(0, len(line))] * bool(line):
+        is_whole = shape in ("row", "code")
+        for start, end in [(0, len(line))] if is_whole else sentence_spans(line):
             text, own = line[start:end], terms(line[start:end])
             is_header = shape == "row" and not header
             header = (header or own) if shape == "row" else []
@@ -64,16 +65,21 @@ def _units(passage: Passage, scorer: Scorer, signs: Signs) -> list[Unit]:
             worth += 0.3 * scorer.nearness(Profile(own, (), ()))
             worth += 0.2 * scorer.verbatim(text)
             worth += answers * (worth + 0.3) / 2
-            worth *= 0 if is_furniture(text) else 0.5 if shape == "code" or is_header or text[-1] in "?？" else 1
+            if is_furniture(text):
+                worth = 0
+            elif shape == "code" or is_header or text[-1] in "?？":
+                worth /= 2
             units.append(Unit(offset + start, text, shape, own, worth, answers))
         offset += len(line) + 1
     return units
 
 
 def line_shape(line: str) -> Shape:
-    return (
-        "code" if line.startswith("    ") else "row" if line[:2] == "| " else "item" if _ITEM.match(line) else "prose"
-    )
+    if line.startswith("    "):
+        return "code"
+    if line.startswith("| "):
+        return "row"
+    return "item" if _ITEM.match(line) else "prose"
 
 
 def _first(units: list[Unit], best: int, last: int) -> int:
@@ -81,7 +87,8 @@ def _first(units: list[Unit], best: int, last: int) -> int:
     if shape in ("row", "code"):
         while first and units[first - 1].shape == shape:
             first -= 1
-        first -= bool(first and _introduces(units[first - 1]))
+        if first and _introduces(units[first - 1]):
+            first -= 1
     while first and units[best].end - units[first - 1].start <= _LONGEST:
         before, unit = units[first - 1], units[first]
         is_short = units[last].end - unit.start < _ENOUGH / 2

@@ -50,6 +50,7 @@ class Dialler(httpcore.AsyncNetworkBackend):
         return await _connect(addresses, port)
 
     def _proxy(self, host: str, port: int) -> str:
+        """The user's own hosts are reached directly. A search backend on plain HTTP is taken for one."""
         own = self._guard.is_own(host, port) if self._guard else self._scheme == "http"
         proxy = "" if own else getproxies().get(self._scheme, "")
         return proxy if proxy and not proxy_bypass(host) else ""

@@ -47,7 +47,8 @@ class Searcher:
         limit = max(limit, 1)
         results = await asyncio.gather(*(_ask(backend, query, limit, filters) for backend in backends))
         answers = [result for result in results if isinstance(result, Found)]
-        failures = [f"{b.name}: {r}" for b, r in zip(backends, results, strict=True) if isinstance(r, Trouble)]
+        outcomes = zip(backends, results, strict=True)
+        failures = [f"{backend.name}: {result}" for backend, result in outcomes if isinstance(result, Trouble)]
         if not answers:
             error = Halt if all(isinstance(result, Denied) for result in results) else SearchFailed
             raise error("search failed: " + "; ".join(failures))

@@ -62,6 +62,7 @@ class Sites:
         self._client = Client(guard)
         self._requests = asyncio.Semaphore(limits.requests)
         self._asking: Shared[None] = Shared()
+        # Tables that make an entry on first use, and forget the sites that were visited longest ago.
         self._pace_for = lru_cache(_SITES_REMEMBERED)(self._new_pace)
         self._known_of = lru_cache(_SITES_REMEMBERED)(lambda _robots_url: _Known())
 

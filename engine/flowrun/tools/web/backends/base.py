@@ -7,13 +7,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from email.utils import parsedate_to_datetime
 from typing import Any, ClassVar
 
 import httpx
 
 from flowrun.errors import UsageError
+from flowrun.evidence.readers.blocks import iso_date
 from flowrun.settings import Settings
 from flowrun.tools.web.client import Client, Reply, TooLarge, TooSlow
 from flowrun.tools.web.filters import Filters
@@ -145,8 +145,6 @@ def _text(value: object) -> str:
 
 def _day(value: object) -> str:
     if isinstance(value, str):
-        with contextlib.suppress(ValueError):
-            return date.fromisoformat(value[:10]).isoformat()
         with contextlib.suppress(ValueError, OverflowError):
-            return parsedate_to_datetime(value).date().isoformat()
+            return iso_date(value) or parsedate_to_datetime(value).date().isoformat()
     return ""

@@ -25,31 +25,15 @@ _SCRIPTS = {
     "th": "[\u0e00-\u0e7f]",
     "el": "[ά-ώ]{4}",  # single Greek letters are symbols
 }
-_SMALL_WORDS = {
-    "en": FILLER,
-    "de": {
-        "der",
-        "die",
-        "das",
-        "des",
-        "und",
-        "ist",
-        "sind",
-        "wie",
-        "warum",
-        "welche",
-        "ein",
-        "eine",
-        "für",
-        "im",
-        "zu",
-    },
-    "fr": {"le", "la", "les", "de", "des", "du", "et", "est", "une", "quel", "quelle", "pourquoi", "dans", "sur", "en"},
-    "es": {"el", "la", "los", "las", "de", "del", "y", "es", "una", "qué", "cómo", "cuál", "por", "para", "en"},
-    "pt": {"o", "os", "de", "da", "do", "das", "dos", "é", "uma", "que", "como", "qual", "em", "no", "na", "para"},
-    "it": {"il", "la", "gli", "di", "del", "della", "delle", "è", "una", "che", "perché", "quale", "nel", "sono"},
-    "nl": {"de", "het", "een", "van", "en", "wat", "hoe", "waarom", "welke", "zijn", "voor", "niet"},
+_OTHER_SMALL_WORDS = {
+    "de": "der die das des und ist sind wie warum welche ein eine für im zu",
+    "fr": "le la les de des du et est une quel quelle pourquoi dans sur en",
+    "es": "el la los las de del y es una qué cómo cuál por para en",
+    "pt": "o os de da do das dos é uma que como qual em no na para",
+    "it": "il la gli di del della delle è una che perché quale nel sono",
+    "nl": "de het een van en wat hoe waarom welke zijn voor niet",
 }
+_SMALL_WORDS = {"en": FILLER} | {language: frozenset(words.split()) for language, words in _OTHER_SMALL_WORDS.items()}
 
 
 class Wikipedia(Backend):
@@ -58,10 +42,7 @@ class Wikipedia(Backend):
     requests, interval, burst = 3, 0.35, 3
 
     async def find(self, query: str, limit: int, filters: Filters) -> Found:
-        named = [m[1] for domain in filters.allow_domains if (m := re.fullmatch(r"([a-z-]+)\.wikipedia\.org", domain))]
-        edition = _language(query)
-        if named and edition not in named and named[0] != "www":
-            edition = named[0]
+        edition = _edition(query, filters)
         query = shorten(query, characters=240, words=16)  # it takes 300, with the ORs
         small = _SMALL_WORDS.get(edition, ())
         words = [word for word in keywords(query) if word.isupper() or word.lower() not in small] or query.split()
@@ -84,6 +65,14 @@ class Wikipedia(Backend):
             )
             for article in reply["query"]["search"]
         )
+
+
+def _edition(query: str, filters: Filters) -> str:
+    """That of the query's language, unless the allowed domains name only others."""
+    language = _language(query)
+    named = (re.fullmatch(r"(?!www\.)([a-z-]+)\.wikipedia\.org", domain) for domain in filters.allow_domains)
+    allowed = [found[1] for found in named if found]
+    return allowed[0] if allowed and language not in allowed else language
 
 
 def _language(query: str) -> str:
