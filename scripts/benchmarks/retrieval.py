@@ -1,9 +1,9 @@
 """Recall and speed of retrieval, with no model.
 
-    python scripts/benchmarks/retrieval.py DATA_DIR [--large]
+    python scripts/benchmarks/retrieval.py DATA_DIR
 
 DATA_DIR holds multihop/{corpus,hotpotqa,musique}.jsonl and xquad-zh/{corpus,questions}.jsonl. Each paragraph becomes
-one Markdown file. --large also times 50,000 documents and a 1,000-page PDF.
+one Markdown file.
 """
 
 import argparse
@@ -11,19 +11,14 @@ import asyncio
 import json
 import os
 import tempfile
-import textwrap
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 from flowrun import Engine
-from flowrun.evidence.readers import read_document
-from flowrun.evidence.retrieval import rank
-from flowrun.evidence.source import Source
 
 Rows = list[dict[str, Any]]
 
@@ -81,56 +76,19 @@ async def recall(label: str, folder: Path, questions: Rows) -> None:
     print(f"Recall, {label}: {mean(shares):.3f} ({len(questions)} questions, {each * 1000:.0f} ms each)", flush=True)
 
 
-def long_pdf(paragraphs: Rows, pages: int) -> bytes:
-    """Fifty lines to a page, written directly: a layout engine would take minutes."""
-    import pydyf
-
-    lines = (line for row in paragraphs for line in [*textwrap.wrap(row["text"], 95), ""])
-    pdf = pydyf.PDF()
-    font = pydyf.Dictionary({"Type": "/Font", "Subtype": "/Type1", "BaseFont": "/Helvetica"})
-    resources = pydyf.Dictionary({"Font": pydyf.Dictionary({"F": font})})
-    for _ in range(pages):
-        shown = [pydyf.String(line.encode("ascii", "ignore").decode()).data + b" '" for line in islice(lines, 50)]
-        pdf.add_object(stream := pydyf.Stream([b"BT /F 10 Tf 14 TL 60 780 Td", *shown, b"ET"]))
-        page = {"Type": "/Page", "Parent": pdf.pages.reference, "MediaBox": pydyf.Array([0, 0, 595, 842])}
-        pdf.add_page(pydyf.Dictionary(page | {"Contents": stream.reference, "Resources": resources}))
-    with tempfile.TemporaryFile() as file:
-        pdf.write(file)
-        file.seek(0)
-        return file.read()
-
-
-async def time_large(paragraphs: Rows, questions: Rows, scratch: Path) -> None:
-    many = [row | {"id": f"m{number}"} for number, row in enumerate(islice(cycle(paragraphs), 50_000))]
-    await time_index(folder := write_files(many, scratch / "many"), len(many))
-    async with opened(folder) as engine:
-        with timed("Research in them 10 times"):
-            for row in questions[:10]:
-                await sources_for(row["question"], folder, engine)
-    data = long_pdf(paragraphs, 1000)
-    with timed("Read a 1,000-page PDF"):
-        passages = Source("src_00000000", "long.pdf", read_document(data, "long.pdf")).passages
-    with timed(f"Rank its {len(passages):,} passages 30 times"):
-        for row in questions[:30]:
-            rank([row["question"]], passages, 12)
-
-
-async def main(data: Path, large: bool, scratch: Path) -> None:
-    paragraphs, hotpot = load(data / "multihop/corpus.jsonl"), load(data / "multihop/hotpotqa.jsonl")
+async def main(data: Path, scratch: Path) -> None:
+    paragraphs = load(data / "multihop/corpus.jsonl")
     english = write_files(paragraphs, scratch / "english")
     await time_index(english, len(paragraphs))
-    await recall("HotpotQA", english, hotpot)
+    await recall("HotpotQA", english, load(data / "multihop/hotpotqa.jsonl"))
     await recall("MuSiQue", english, load(data / "multihop/musique.jsonl"))
     chinese = write_files(load(data / "xquad-zh/corpus.jsonl"), scratch / "chinese")
     await recall("Chinese XQuAD", chinese, load(data / "xquad-zh/questions.jsonl"))
-    if large:
-        await time_large(paragraphs, hotpot, scratch)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA_DIR")
-    parser.add_argument("--large", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(main(arguments.data, arguments.large, Path(scratch)))
+        asyncio.run(main(arguments.data, Path(scratch)))
