@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from heapq import nlargest
 from itertools import islice
 
@@ -36,7 +36,7 @@ _SAME_SUBJECT = 0.5  # that the sentence with the figure must hold, together wit
 _SAME_SOURCE = 0.25  # the same, in a source that the statement already cites to the point
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Place:
     """A sentence of a passage."""
 
@@ -137,6 +137,7 @@ class _Search:
         self._finder, self._cited = finder, cited
         text = normalise(f"{statement.context} {statement.inline.prose} {' '.join(statement.inline.originals)}")
         self._stated = figures(text)
+        self._is_stated = cache(lambda figure: stands(figure, self._stated))
         for figure in reversed(self._stated):
             if figure.form != "loose":
                 text = text[: figure.start] + " " * len(figure.text) + text[figure.end :]
@@ -160,6 +161,10 @@ class _Search:
         rated = [((self._share(place.own) + self._share(place.around)) / 2, place) for place in places]
         return sorted(rated, key=lambda pair: -pair[0])
 
+    @cached_property
+    def _on_subject(self) -> set[_Place]:
+        return {place for _, place in self._places if self._is_about(place)}
+
     def _share(self, held: frozenset[str]) -> float:
         return sum(weight for term, weight in self._scorer.weights.items() if term in held)
 
@@ -179,12 +184,12 @@ class _Search:
         return [support for support in supports if stands_in(quotation.words, support.wording)][:1]
 
     def operands(self, expression: str) -> list[Support]:
-        chosen = list(self._cited)
-        for _, place in self._places:
-            given = [figure for support in chosen for figure in support.figures]
+        chosen, given = list(self._cited), list(self._given)
+        for place in (place for _, place in self._places if place in self._on_subject):
             missing = formulas.unsourced_operands(expression, given)
-            if self._is_about(place) and formulas.unsourced_operands(expression, [*given, *place.figures]) != missing:
+            if formulas.unsourced_operands(expression, [*given, *place.figures]) != missing:
                 chosen.append(place.support)
+                given += place.support.figures
         return chosen
 
     def figure(self, figure: Figure) -> list[Support]:
@@ -192,7 +197,7 @@ class _Search:
             return [support for support in self._cited if stands(figure, support.figures)][:1] or self._cited
         rival = 0.0
         for nearness, place in self._places:
-            if self._is_about(place) and nearness > rival and self._holds(place, figure):
+            if place in self._on_subject and nearness > rival and self._holds(place, figure):
                 return [place.support]
             if nearness >= _SAME_SOURCE and any(self._is_rival(other, figure) for other in place.figures):
                 rival = max(rival, nearness)
@@ -223,7 +228,7 @@ class _Search:
             return False
         gives_no_year = other.dates and not other.dates[0].year and not figure.dates
         is_small_word = other.form == "words" and other.value <= 2
-        return not (gives_no_year or is_small_word or stands(other, self._stated))
+        return not (gives_no_year or is_small_word or self._is_stated(other))
 
     @cached_property
     def sources(self) -> list[str]:
