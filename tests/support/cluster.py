@@ -137,8 +137,7 @@ class Worker(_Process):
     def __init__(self, env):
         super().__init__()
         self.key = f"key-{secrets.token_hex(8)}"
-        inherited = clean_environment(self.folder / "home")
-        self._how["env"] = without_temporal(inherited) | {"FLOWRUN_API_KEY": self.key, **env}
+        self._how["env"] = clean_environment(self.folder / "home", {"FLOWRUN_API_KEY": self.key, **env})
 
     def _command(self):
         return [*COMMAND, "worker"]
@@ -151,10 +150,6 @@ class Worker(_Process):
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
-
-
-def without_temporal(environment):
-    return {name: value for name, value in environment.items() if not name.startswith("TEMPORAL_")}
 
 
 def write_chain(folder):

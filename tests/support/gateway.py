@@ -21,10 +21,11 @@ import httpx
 from support.flows import COMMAND
 
 API = "/api/gateway"
+_OWN_SETTINGS = re.compile("^FLOWRUN_|^TEMPORAL_|_API_KEY$|_PROXY$", re.IGNORECASE)
 
 
 def clean_environment(home, env=None):
-    kept = {name: value for name, value in os.environ.items() if not re.search("(?i)^FLOWRUN_|_API_KEY$|_PROXY$", name)}
+    kept = {name: value for name, value in os.environ.items() if not _OWN_SETTINGS.search(name)}
     return {**kept, "FLOWRUN_HOME": str(home), **(env or {})}
 
 
@@ -48,14 +49,17 @@ def until(holds, seconds=100):
 class Gateway:
     """`url`, `token`, `link`, `process`, and `http`, a client that sends the token."""
 
-    def __init__(self, home, *arguments, env=None, port=0):
+    def __init__(self, home, *arguments, env=None, port=0, cwd=None):
         self.home, self.arguments, self.env = Path(home), arguments, clean_environment(home, env)
         self._log = tempfile.NamedTemporaryFile("a", suffix=".log")  # noqa: SIM115
+        self._cwd = cwd
         self._launch(port)
 
     def _launch(self, port):
         command = [*COMMAND, "serve", "--port", str(port), *map(str, self.arguments)]
-        self.process = subprocess.Popen(command, env=self.env, stdout=subprocess.PIPE, stderr=self._log, text=True)
+        self.process = subprocess.Popen(
+            command, cwd=self._cwd, env=self.env, stdout=subprocess.PIPE, stderr=self._log, text=True
+        )
         printed = re.search(r"(http://\S+:(\d+))/(?:#token=(\S+))?", self.process.stdout.readline())
         assert printed, f"flowrun serve did not start:\n{self.log}"
         self.printed, self.url, self.port = printed[0], printed[1], int(printed[2])
