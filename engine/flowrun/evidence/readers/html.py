@@ -45,7 +45,7 @@ def _keep_figures_apart(page: Any) -> None:
         raised.clear(keep_tail=True)
         raised.text = "" if mark.startswith("[") else mark.translate(SUPERSCRIPT)  # "[12]" points to a reference
     for struck in page.xpath("//del | //s | //strike"):
-        struck.drop_tree()
+        struck.clear(keep_tail=True)
 
 
 def _title(page: Any, meta: dict[str, str]) -> str:
