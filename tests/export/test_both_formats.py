@@ -78,6 +78,18 @@ def test_a_formula_that_cannot_be_set_is_shown_as_its_source(either, latex):
     assert "is shown as its source" in file.warnings[0]
 
 
+@pytest.mark.parametrize("block", ["```math\n{}\n```", "$$\n{}\n$$"])
+def test_a_formula_over_the_limit_is_shown_as_its_source(either, block):
+    file = either(block.format(r"\sum_i x \\ " * 1200))
+    assert file.text.count("\\") == 3600
+    assert file.warnings[0].endswith("it has over 2,000 characters")
+
+
+def test_footnotes_keep_their_text(either):
+    text = either("Tides[^1] rise[^2].\n\n[^1]: Ibid.\n\n[^2]: https://example.org/a").text
+    assert "Tides[^1] rise[^2]. [^1]: Ibid. [^2]: https://example.org/a" in text
+
+
 def test_a_bad_date_and_an_oversized_report_are_refused_with_the_remedy(word):
     with pytest.raises(NodeError, match=r"03/04/2025.*ISO 8601"):
         word("Text", date="03/04/2025")

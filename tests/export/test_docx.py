@@ -162,6 +162,12 @@ def test_formulas_are_equations(word):
     assert "not (this) or [that]" in file.text
 
 
+def test_an_equation_shows_no_term_that_is_hidden_or_struck_out(word):
+    file = word(r"$\boxed{a} \phantom{+ b}$ and $\cancel{c} d$")
+    assert "".join(file.find("//m:t/text()")).strip() == "".join(file.find("//m:borderBox//m:t/text()")) == "a"
+    assert r"\cancel{c} d" in file.text
+
+
 @pytest.mark.needs_pdf
 def test_a_diagram_is_a_picture_with_a_description(word):
     pytest.importorskip("merman")

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from flowrun.export.diagrams import NotDrawn
 from flowrun.export.reading import printable
+from flowrun.export.syntax import MAX_FORMULA
 
 BRACKETS = dict(zip("([{|‖⟨⌊⌈", ")]}|‖⟩⌋⌉", strict=True))
 _MAX_DEPTH = 28
@@ -15,6 +16,8 @@ _MAX_DEPTH = 28
 def to_mathml(latex: str, display: bool) -> Element:
     from latex2mathml.converter import convert_to_element
 
+    if len(latex) > MAX_FORMULA:
+        raise NotDrawn(f"it has over {MAX_FORMULA:,} characters")
     latex = re.sub(r"(?<=\\begin\{)aligned|(?<=\\end\{)aligned", "align*", latex)
     try:
         mathml = convert_to_element(latex, display="block" if display else "inline")

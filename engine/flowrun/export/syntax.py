@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, paragraph, table
+from markdown_it.rules_block import StateBlock, paragraph, reference, table
 from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline, emphasis
 
@@ -22,7 +22,7 @@ _DOLLARS = r"(?<![A-Za-z0-9])\$(?!\s)((?:[^$\\`\n]|\\.)+)(?<!\s)\$(?![A-Za-z0-9]
 # What can stand between two prices all the same: "$5美元到$", "$5–$", "5$/月，10$", "5$[1], or 10$".
 _BETWEEN_PRICES = re.compile(r"[\d/,.;)][^\\^_=]*(?:[A-Za-z]{2}|[^\x00-\x7f])[^\\^_=]*|[^\\]*[-/(,;\[]|\[\d+\].+")
 _FORMULA = re.compile(f"{_DISPLAY}|{_BRACKETED}|{_DOLLARS}", re.S)
-_MAX_FORMULA = 2000
+MAX_FORMULA = 2000
 _TAG = re.compile(r"<br ?/?>|<(/?)(su[bp])>", re.I)
 
 
@@ -33,6 +33,7 @@ def parser() -> MarkdownIt:
     # Every link is parsed, to keep its text; which of them lead anywhere is decided later.
     markdown.validateLink = lambda url: True  # type: ignore[method-assign]
     markdown.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
+    markdown.block.ruler.at("reference", _link_definition)
     markdown.block.ruler.before("table", "too_deep", _too_deep)
     markdown.block.ruler.after("fence", "formula", _display_formula, {"alt": ["paragraph"]})
     markdown.inline.ruler.at("emphasis", _emphasis)
@@ -44,6 +45,11 @@ def parser() -> MarkdownIt:
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Past the limit, markers stay text. The parser's own limit would drop the text."""
     return state.level >= _MAX_NESTING and paragraph(state, start, end, silent)
+
+
+def _link_definition(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """A footnote with no space in it, as in Chinese, would pass for a link's address and not be shown."""
+    return not getLine(state, start).startswith("[^") and reference(state, start, end, silent)
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -66,7 +72,7 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 def _formula(text: str, start: int, end: int) -> tuple[str, int] | None:
     """The LaTeX of a formula that begins at `start`, and where the formula ends."""
-    if not (match := _FORMULA.match(text, start, min(end, start + _MAX_FORMULA))):
+    if not (match := _FORMULA.match(text, start, end)):
         return None
     display, square, round_, dollars = match.groups()
     if (square or round_) and not _PLAINLY_LATEX.search(square or round_):
@@ -97,7 +103,7 @@ def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> b
 
 
 def _inline_formula(state: StateInline, silent: bool) -> bool:
-    if not (found := _formula(state.src, state.pos, state.posMax)):
+    if not (found := _formula(state.src, state.pos, min(state.posMax, state.pos + MAX_FORMULA))):
         return False
     latex, state.pos = found
     if not silent:

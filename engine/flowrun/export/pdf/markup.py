@@ -15,7 +15,7 @@ from flowrun.export.tables import Fitted, fit
 _TAGS = {Mark.CODE: "code", Mark.BOLD: "b", Mark.ITALIC: "i", Mark.STRIKE: "s", Mark.SUB: "sub", Mark.SUP: "sup"}
 # A word joiner goes here, so that a citation does not begin a line.
 _FIRST_CITATION = re.compile(r'(?<!</a>)(?=<a class="citation")')
-_ENDLESS_WORD = re.compile(r"[!-~]{300,}")
+_ENDLESS_WORD = re.compile("[!-~\u00a1-\u02ff\u0370-\u052f\u2010-\u2bff]{300,}")  # Latin, Greek, Cyrillic, symbols
 _SHORT = 600
 """Characters up to which a quote or listing is kept on one page."""
 

@@ -3,6 +3,7 @@
 from html import escape
 from xml.etree.ElementTree import Element
 
+from flowrun.export.diagrams import NotDrawn
 from flowrun.export.mathml import BRACKETS, to_mathml
 
 _TOKENS = ("mi", "mn", "mo", "mtext", "ms")
@@ -80,6 +81,12 @@ def _element(element: Element) -> str:
         name, *arguments = _LAYOUTS[tag]
         settings = _settings("f", type="noBar") if element.get("linethickness") == "0" else ""
         return _tag(name, settings + "".join(map(_tag, arguments, map(_element, children))))
+    if tag == "mphantom":
+        return _token(Element("mspace"))
+    if tag == "menclose":
+        if element.get("notation") != "box":
+            raise NotDrawn("a term in it is struck out")
+        return _tag("borderBox", _tag("e", _row(children)))
     if tag == "msqrt":
         return _tag("rad", _settings("rad", degHide="1") + _tag("deg") + _tag("e", _row(children)))
     if tag == "mroot":
