@@ -15,7 +15,7 @@ from editor.drawings import documents_of, draw
 from editor.test_runs import CASES, PURE, one_node
 from flowrun import Engine, InvalidFlow, UsageError
 from flowrun.api.catalog import load_path
-from flowrun.editor.drawing import KINDS
+from flowrun.editor.kinds import KINDS
 
 # Each follows `s on_flow_start >name`, and has one fault.
 FAULTS = [

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from editor.drawings import documents_of, save
-from flowrun.editor import limits
+from flowrun.editor import meter
 
 pytestmark = pytest.mark.anyio
 
@@ -133,8 +133,24 @@ async def test_a_deep_graph_that_reads_each_node_twice_is_evaluated_once(engine,
     assert result.outputs == {"v": True, "success": True}
 
 
+async def test_a_loop_over_a_long_list_may_use_the_whole_list_in_each_pass(engine, flow):
+    path = flow("""
+        s on_flow_start >rows
+        each loop items<s.rows
+        any compare a<s.rows op="!=" b=[]
+        both make_object row<each.item rows<s.rows any<any.result
+        keep set_var name="last" value<both.result
+        last get_var name="last.row.n"
+        e on_flow_end n<last.value
+        s -> each.loop -> keep
+        each.done -> e
+    """)
+    result = await engine.run(path, {"rows": [{"n": n} for n in range(10_000)]})
+    assert (result.error, result.outputs.get("n")) == ("", 9999)
+
+
 async def test_time_in_pure_nodes_is_bounded(engine, flow, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CPU_SECONDS", 0.1)
+    monkeypatch.setattr(meter, "MAX_CPU_SECONDS", 0.1)
     path = flow("""
         s on_flow_start >text
         f for start=0 end=10000

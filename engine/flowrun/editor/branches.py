@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
-from flowrun.editor.checks import called_flow
-from flowrun.editor.drawing import ABSENT, Box, Manner, as_name, as_object, following, pure_sources, reach
-from flowrun.editor.templates import first_key, placeholders
+from flowrun.editor.drawing import Box, Manner, following, pure_sources, reach
+from flowrun.editor.values import ABSENT, as_name, keys_of
 from flowrun.flow.model import Program
 
 # Something that branches may share: its sort and its name. The name "" stands for every one of the sort.
@@ -23,10 +22,13 @@ class _Footprint:
     gives: frozenset[Shared]  # the keys of the pipeline values that it makes
 
 
+_FOOTPRINTS: WeakKeyDictionary[Box, _Footprint] = WeakKeyDictionary()  # by the branch's first box
+
+
 def are_independent(parallel: Box, starts: Sequence[Box], pipeline: Collection[str], program: Program) -> bool:
     reads, writes, gives = set[Shared](), {("node", parallel.id)}, set[Shared]()
     for start in starts:
-        branch = _footprint(start, program)
+        branch = _FOOTPRINTS.get(start) or _FOOTPRINTS.setdefault(start, _footprint(start, program))
         if _END in branch.writes or _meet(branch.writes, reads) or _meet(branch.writes | branch.reads, writes):
             return False
         # In sequence, a branch starts with the pipeline value that the one before it left.
@@ -46,14 +48,9 @@ def _meet(one: Collection[Shared], other: Collection[Shared]) -> bool:
     )
 
 
-def _replaces_pipeline(box: Box) -> bool:
-    return box.kind.manner in (Manner.PURE, Manner.PLAIN)
-
-
-@lru_cache(maxsize=256)
 def _footprint(start: Box, program: Program) -> _Footprint:
     steps = reach([start], following)
-    leading = reach([start], lambda box: () if _replaces_pipeline(box) else following(box))
+    leading = reach([start], lambda box: () if box.kind.replaces_pipeline else following(box))
     return _Footprint(
         frozenset(each for box in reach(steps, pure_sources) for each in _reads(box)),
         frozenset(each for box in steps for each in _writes(box, program)),
@@ -63,7 +60,7 @@ def _footprint(start: Box, program: Program) -> _Footprint:
 
 
 def _variable(name: object) -> Shared:
-    return "variable", first_key(as_name(name))
+    return "variable", next(iter(keys_of(as_name(name))), "")
 
 
 def _reads(box: Box) -> Iterator[Shared]:
@@ -72,28 +69,16 @@ def _reads(box: Box) -> Iterator[Shared]:
         yield from map(_variable, [""] if expression.variables is None else expression.variables)
     if key := box.setting("inputKey"):
         yield _variable(key)
-    match box.kind.name:
-        case "get_var":
-            yield _variable(box.written("name"))
-        case "var_decl" | "bool_var":
-            declared = box.data.get("literalValue")
-            yield _variable(as_object(declared).get("name", declared))
-        case "get_context" | "llm_call" | "agent" | "subflow":
-            yield _variable("context")
-        case "string_template":
-            template = box.written("template")
-            yield from map(_variable, placeholders(template) if isinstance(template, str) else [""])
-        case "on_flow_start":
-            yield _variable("")
-        case "import_workspace_file":
-            yield _FILES
+    yield from map(_variable, box.kind.variables(box))
+    if box.kind.name == "import_workspace_file":
+        yield _FILES
 
 
 def _writes(box: Box, program: Program) -> Iterator[Shared]:
     yield "node", box.id
     if key := box.setting("outputKey"):
         yield _variable(key)
-    if "out" in box.kind.needs or (box.kind.name == "subflow" and _writes_files(called_flow(box), program)):
+    if "out" in box.kind.needs or (box.kind.name == "subflow" and _writes_files(box.called_flow, program)):
         yield _FILES
     if box.kind.name == "set_var":
         yield _variable(box.written("name"))
@@ -110,6 +95,7 @@ def _writes_files(flow_id: str, program: Program) -> bool:
 
 
 def _takes(box: Box) -> Iterator[str]:
+    """The keys of the pipeline value that could become its pins."""
     if (box.code and "_input" in box.code.names) or (box.kind.own_inputs and not box.inputs and not box.code):
         yield ""
     for pin in {*box.kind.inputs, *box.inputs} - {"permissions"}:
@@ -120,4 +106,4 @@ def _takes(box: Box) -> Iterator[str]:
 def _gives(box: Box) -> Collection[str]:
     if box.kind.manner is Manner.PURE:
         return [""]
-    return [*box.kind.outputs, "branch"] if _replaces_pipeline(box) or "loop" in box.exits else []
+    return [*box.kind.outputs, "branch"] if box.kind.replaces_pipeline or "loop" in box.exits else []

@@ -3,14 +3,12 @@
 from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
 
-from flowrun.editor.drawing import EXEC_OUT, WHOLE, Box, Wire, as_name, following, pure_sources, reach
+from flowrun.editor.drawing import EXEC_OUT, WHOLE, Box, Wire, following, pure_sources, reach
+from flowrun.editor.values import as_name
 from flowrun.flow.declare import Problems
-from flowrun.flow.files import MAX_FAULTS
 from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import Program
 
-# These make use of pins that are wired though not declared.
-_TAKE_ANY_PIN = ("code", "make_object", "string_template")
 _MOST_GUESSES = 200
 
 
@@ -32,13 +30,14 @@ def problems(steps: Collection[Box], boxes: Collection[Box]) -> Problems:
         yield from _pin_problems(box, slips)
     yield from _data_cycles(boxes)
     yield from _endless_cycles(steps)
-    yield from _wires_out_of_loops(steps)
+    yield from _wires_back_to_loops(steps)
 
 
 def _pin_problems(box: Box, slips: _Slips) -> Problems:
     kind, data = box.kind, box.where / "data"
     known = dict.fromkeys([*kind.inputs, *(box.inputs if kind.own_inputs else ())])
-    takes_any = kind.name in _TAKE_ANY_PIN or (kind.own_inputs and not box.inputs)
+    takes_any = kind.undeclared_inputs or (kind.own_inputs and not box.inputs)
+    # Each pin that is given a value, where, and whether an unknown name is let pass unless it is a slip.
     fed = [(pin, wire.where / "targetHandle", takes_any) for pin, wire in box.all_wires()]
     fed += [(pin, data / "pinExpressions" / pin, takes_any) for pin in box.expressions]
     # The editor keeps the defaults of pins that were removed, so only a near miss counts among those.
@@ -51,7 +50,7 @@ def _pin_problems(box: Box, slips: _Slips) -> Problems:
         yield from _handle_problems(wire, slips)
     if kind.name == "code" and as_name(box.written("permissions")).lower() not in ("", "sandbox"):
         yield data / "pinDefaults" / "permissions", 'code always runs in the sandbox; set "permissions" to "sandbox"'
-    if kind.name == "subflow" and not called_flow(box):
+    if kind.name == "subflow" and not box.called_flow:
         yield box.where, f'the subflow node "{box.id}" names no flow; give its data a "subflowId"'
 
 
@@ -67,20 +66,14 @@ def _handle_problems(wire: Wire, slips: _Slips) -> Problems:
     yield wire.where / "sourceHandle", f"{problem}; {suggest(handle, known)}"
 
 
-def called_flow(box: Box) -> str:
-    return box.setting("subflowId", "flowId", "workflowId", "workflow_id")
-
-
 def subflow_problems(box: Box, readers: Iterable[Wire], program: Program) -> Problems:
     """A subflow's outputs are known only once the flow that it calls has been read."""
-    flow = program.flows.get(called_flow(box))
+    flow = program.flows.get(box.called_flow)
     if flow is None or not flow.outputs or "result" in flow.outputs:
         return
     known, slips = dict.fromkeys([*flow.outputs, *box.kind.outputs, *WHOLE]), _Slips()
     for wire in readers:
         handle = wire.handle
-        if len(program.files.faults) >= MAX_FAULTS:
-            return
         if handle not in known and (handle not in box.outputs or slips.is_one(handle, known)):
             yield wire.where / "sourceHandle", f'"{flow.id}" has no output "{handle}"; {suggest(handle, known)}'
 
@@ -109,7 +102,7 @@ def _endless_cycles(steps: Collection[Box]) -> Problems:
         yield cycle[0].where, f"{_path(reversed(cycle))} is a loop with no way out; put a loop limit on a wire of it"
 
 
-def _wires_out_of_loops(steps: Collection[Box]) -> Problems:
+def _wires_back_to_loops(steps: Collection[Box]) -> Problems:
     for box in steps:
         if "loop" in box.exits and box in reach([box.exits["loop"]], following):
             yield box.where, f'a wire leads from the body of "{box.id}" back to it; remove it: a body returns by itself'

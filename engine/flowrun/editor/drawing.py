@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from flowrun.editor.python import Code, PinExpression
+from flowrun.editor.values import ABSENT, as_name, as_object
 from flowrun.flow.declare import Body
 from flowrun.flow.files import Where
 
@@ -15,8 +16,6 @@ T = TypeVar("T")
 EXEC_IN, EXEC_OUT = "exec-in", "exec-out"
 # Either of these reads a node's whole result, unless that is an object with such a key.
 WHOLE = ("result", "output")
-# A pin with no value. It is not the same as one that holds null.
-ABSENT: Any = object()
 
 # How execution came to a box: the box before it, and the exit that it left by.
 Route = tuple[str, str]
@@ -39,28 +38,22 @@ class Kind:
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ("result",)
     own_inputs: bool = False  # whether the author adds input pins
+    undeclared_inputs: bool = False  # whether it uses pins that are wired though not declared
     # The outputs that the author adds. None from it means that only the run will tell.
     own_outputs: "Callable[[Box], Collection[str] | None]" = lambda box: ()
     exits: "Callable[[Box], Collection[str]]" = lambda box: (EXEC_OUT,)
     body: Body | None = None
     bare: tuple[str, ...] = ()  # the pins that take a pipeline value that is no object, when nothing else is given
     kept: str = ""  # the output that `outputKey` stores, if not the whole result
+    # The names of the variables that it reads. One that is blank or ABSENT may be any.
+    variables: "Callable[[Box], Iterable[Any]]" = lambda box: ()
+    is_literal: bool = False
     waits: bool = False
     needs: tuple[str, ...] = ()
 
-
-KINDS: dict[str, Kind] = {}
-
-
-def kind(names: str, manner: Manner, inputs: str = "", outputs: str = "result", **more: Any) -> Callable[[T], T]:
-    """Declare a function as the kinds of these names. Names and pins are separated by spaces."""
-
-    def declare(run: Any) -> Any:
-        for name in names.split():
-            KINDS[name] = Kind(name, run, manner, tuple(inputs.split()), tuple(outputs.split()), **more)
-        return run
-
-    return declare
+    @cached_property
+    def replaces_pipeline(self) -> bool:
+        return self.manner in (Manner.PURE, Manner.PLAIN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +94,10 @@ class Box:
         own = self.kind.own_outputs(self)
         return dict.fromkeys([*self.kind.outputs, *(self.outputs if own is None else own)]), own is None
 
+    @property
+    def called_flow(self) -> str:
+        return self.setting("subflowId", "flowId", "workflowId", "workflow_id")
+
     def config(self, key: str) -> dict[str, Any]:
         return as_object(self.data.get(key))
 
@@ -126,8 +123,7 @@ class Box:
         if pin in self.expressions or wires != [self.wires.get(pin)]:
             return ABSENT
         source = wires[0].source
-        is_literal = source.kind.name.startswith("literal_") or source.kind.name in ("json_schema", "tools_allowlist")
-        return source.data.get("literalValue") if is_literal else ABSENT
+        return source.data.get("literalValue") if source.kind.is_literal else ABSENT
 
 
 def reach(starts: Iterable[T], onward: Callable[[T], Iterable[T]]) -> dict[T, None]:
@@ -148,16 +144,3 @@ def following(box: Box) -> Iterable[Box]:
 
 def pure_sources(box: Box) -> Iterable[Box]:
     return (wire.source for _, wire in box.all_wires() if not wire.source.is_exec)
-
-
-def as_object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def as_list(value: Any) -> list[Any]:
-    """Null is no items, and anything but a list is one."""
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def as_name(value: Any) -> str:
-    return value.strip() if isinstance(value, str) else ""

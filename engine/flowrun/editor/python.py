@@ -8,15 +8,16 @@ import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from flowrun.errors import NodeError
+from flowrun.flow.code import MAX_CODE_LENGTH, import_probes
 from flowrun.flow.data import plain
 from flowrun.flow.expressions import parse_python
 from flowrun.flow.hints import suggest
 from flowrun.flow.sandbox import TO_DATA, CodeError, Sandbox, refusals
 
-MAX_CODE = 200_000
 _MOST_IMPORTS = 50
 _TO_DATA = TO_DATA.replace("_data(", "_flowrun_data(")
 
@@ -108,7 +109,7 @@ def code_of_body(body: str, pins: Iterable[str]) -> Code:
         tree = _parse("\n    ".join(["def _transform(_input):", *lines]))
         _check_imports(tree)
     except SyntaxError as error:
-        error.lineno = max(1, (error.lineno or 1) - 1)
+        error.lineno = max(1, (error.lineno or 1) - 1)  # the first line is ours
         raise
     function, names = tree.body[0], _names(tree)
     assert isinstance(function, ast.FunctionDef)
@@ -139,31 +140,30 @@ def pin_expression(source: str, library: Library) -> PinExpression:
     bound = {each.arg for each in ast.walk(tree) if isinstance(each, ast.arg)}
     bound |= {each.id for each in ast.walk(tree) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
     known = ["value", "vars", *library.names, *_HELPERS]
-    for name in sorted(names - {*known, *bound, *vars(builtins)}):
+    if name := min(names - {*known, *bound, *vars(builtins)}, default=None):
         raise SyntaxError(f'nothing is called "{name}"; {suggest(name, [*known, f"vars.{name}"])}')
     reads = _VariableReads()
     tree.body[0].value = ast.Call(ast.Name("_flowrun_data"), [tree.body[0].value, ast.Dict([], [])], [])
     code = Code(_lower(tree, reads), names)
     calls_library = not names.isdisjoint(library.names)
-    return PinExpression(code, library.text if calls_library else "", None if reads.any else frozenset(reads.names))
+    return PinExpression(
+        code, library.text if calls_library else "", None if reads.may_be_any else frozenset(reads.names)
+    )
 
 
 def _parse(source: str) -> ast.Module:
-    if len(source) > MAX_CODE:
-        raise SyntaxError(f"it is over {MAX_CODE:,} characters long")
+    if len(source) > MAX_CODE_LENGTH:
+        raise SyntaxError(f"it is over {MAX_CODE_LENGTH:,} characters long")
     tree = parse_python(source, "exec")
     assert isinstance(tree, ast.Module)
     return tree
 
 
 def _check_imports(tree: ast.AST) -> None:
-    """The sandbox itself is asked. An import inside a `try` may be meant to fail."""
-    tried = {each for node in ast.walk(tree) if isinstance(node, ast.Try) for each in node.body}
-    imports = [each for each in ast.walk(tree) if isinstance(each, ast.Import | ast.ImportFrom) and each not in tried]
-    for statement in imports[:_MOST_IMPORTS]:
-        if _is_lacking(text := ast.unparse(statement)):
-            error = SyntaxError(f"the sandbox cannot do `{text[:100]}`; it has only a part of the standard library")
-            error.lineno = statement.lineno
+    for statement, (line, _, problem) in islice(import_probes(tree).items(), _MOST_IMPORTS):
+        if _is_lacking(statement):
+            error = SyntaxError(problem)
+            error.lineno = line
             raise error
 
 
@@ -186,6 +186,7 @@ def _identifier(pin: str) -> str:
 
 
 def _lower(tree: ast.AST, rewriter: ast.NodeTransformer | None = None) -> str:
+    """The code as the sandbox takes it, after the helpers that it names."""
     try:
         tree = (rewriter or _Deletions()).visit(tree)
         text = ast.unparse(ast.fix_missing_locations(tree))
@@ -223,16 +224,16 @@ class _VariableReads(ast.NodeTransformer):
 
     def __init__(self) -> None:
         self.names: set[str] = set()
-        self.any = False
+        self.may_be_any = False
 
     def _note(self, key: ast.AST | None) -> None:
         if isinstance(key, ast.Constant) and isinstance(key.value, str):
             self.names.add(key.value)
         else:
-            self.any = True
+            self.may_be_any = True
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        self.any |= _is_vars(node)
+        self.may_be_any |= _is_vars(node)
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:

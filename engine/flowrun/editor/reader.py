@@ -7,21 +7,20 @@ from typing import Any
 
 from flowrun.editor import checks
 from flowrun.editor.document import Document
-from flowrun.editor.drawing import ABSENT, Box, Wire, as_list, as_name, as_object, following, pure_sources, reach
+from flowrun.editor.drawing import Box, Wire, following, pure_sources, reach
 from flowrun.editor.kinds import models
-from flowrun.editor.visit import Ending, Inputs, execute
+from flowrun.editor.steps import Ending, execute
+from flowrun.editor.values import ABSENT, as_list, as_name, as_object
 from flowrun.flow.declare import NodeType, Pin, Schema
 from flowrun.flow.files import Files, Where
 from flowrun.flow.model import Catalog, Flow, Node
 from flowrun.flow.values import Literal, Value
 
 # The editor checks no types. These are declared so that the command line knows what to make of typed text.
-_TYPES = dict.fromkeys(("string", "provider", "provider_text", "model", "workspace_file"), "string")
-_TYPES["boolean"] = "boolean"
-_PINS = {
-    "inputs": Pin("inputs", "inputs", "Its pins, by the editor's rules.", {}, None, lazy=True),
-    **{role: Pin(role, role, f"The {role} that it names.", {}, None, role) for role in ("flow", "tool", "schema")},
-}
+_TEXT_TYPES = ("string", "provider", "provider_text", "model", "workspace_file")
+_TYPES = {"boolean": "boolean", **dict.fromkeys(_TEXT_TYPES, "string")}
+# A box reads its own pins. These only tell the loader, the allowlist and the validator what it names.
+_PINS = {role: Pin(role, role, f"The {role} that it names.", {}, None, role) for role in ("flow", "tool", "schema")}
 
 
 def read_flow(document: dict[str, Any], where: Where, files: Files, catalog: Catalog) -> Flow:
@@ -32,9 +31,9 @@ def read_flow(document: dict[str, Any], where: Where, files: Files, catalog: Cat
     entry = drawing.entry()
     steps = reach([entry], following)
     boxes = reach(steps, pure_sources)
-    drawing.compile(list(boxes))
+    drawing.compile(boxes)
     for place, problem in checks.problems(steps, boxes):
-        drawing.fault(place, problem)
+        files.fault(place, problem)
 
     inputs = {name: each for box in steps if box.kind.name == "on_flow_start" for name, each in _inputs(box).items()}
     ends = [box.inputs for box in steps if box.kind.name == "on_flow_end"]
@@ -67,9 +66,9 @@ def _inputs(start: Box) -> dict[str, Schema]:
 
 
 def _named(box: Box, inputs: dict[str, Schema], catalog: Catalog) -> dict[str, Any]:
-    """What the box names, by role, for the loader, the allowlist and the validator."""
+    """The values of its `_PINS`."""
     if box.kind.name == "subflow":
-        return {"flow": checks.called_flow(box) or None}
+        return {"flow": box.called_flow or None}
     if box.kind.name not in ("llm_call", "agent"):
         return {}
     schema = next((each for pin in models.SCHEMA_PINS if (each := box.written(pin)) is not ABSENT), None)
@@ -100,6 +99,6 @@ def _node(box: Box, may_repeat: bool, readers: list[Wire], named: dict[str, Any]
         check=(lambda _, program: checks.subflow_problems(box, readers, program)) if "flow" in named else None,
         needs=kind.needs,
     )
-    pins: dict[str, Value] = {"inputs": Inputs(box)} | {role: Literal(value) for role, value in named.items() if value}
+    pins: dict[str, Value] = {role: Literal(value) for role, value in named.items() if value}
     exits = {name: [target.id] for name, target in box.exits.items()}
     return Node(box.id, node_type, box.where, pins, exits, description=box.setting("label"))

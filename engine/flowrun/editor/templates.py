@@ -1,45 +1,22 @@
-"""Paths into values, and the editor's two kinds of template."""
+"""The editor's two kinds of template: `{{ path | filter }}` and Python's `{name}`."""
 
 import re
 import string
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from flowrun.editor.drawing import ABSENT
-from flowrun.editor.limits import joined, text, to_json
+from flowrun.editor.values import ABSENT, joined, keys_of, look_up, text, to_json
 from flowrun.errors import NodeError
-from flowrun.flow.data import MAX_DEPTH, check_size, preview
+from flowrun.flow.data import check_size, preview
 from flowrun.flow.hints import suggest
 
-_KEY = re.compile(r"[^.\[\]]+")
 _FILTERS: dict[str, Callable[[str], str]] = {"trim": str.strip, "lower": str.lower, "upper": str.upper}
 _MAX_FILTERS = 16
 _MAX_PLACEHOLDERS = 100_000
 
 
-def keys_of(path: str) -> list[str]:
-    """The keys of `a.b[0].c`, or of `a.b.0.c`."""
-    found = zip(range(MAX_DEPTH + 1), _KEY.finditer(path), strict=False)
-    return [key for _, match in found if (key := match[0].strip())]
-
-
-def first_key(path: str) -> str:
-    return next(iter(keys_of(path)), "")
-
-
-def look_up(value: Any, keys: Sequence[str], missing: Any = None) -> Any:
-    for key in keys:
-        if isinstance(value, Mapping) and key in value:
-            value = value[key]
-        elif isinstance(value, list) and key.isdecimal() and len(key) < 12 and int(key) < len(value):
-            value = value[int(key)]
-        else:
-            return missing
-    return value if keys else missing
-
-
 def _pieces(template: str) -> Iterator[tuple[str, list[str]]]:
-    """Text, each piece with the `{{ path | filter }}` that follows it, if any. Braces around several lines are text."""
+    """Each piece of text, with the path and filters that follow it, if any. Braces around several lines are text."""
     position = 0
     while (start := template.find("{{", position)) >= 0 and (end := template.find("}}", start + 2)) >= 0:
         inside = template[start + 2 : end]
@@ -59,7 +36,7 @@ def placeholders(template: str) -> set[str]:
 
 def fill(template: str, scope: Mapping[str, Any]) -> str:
     _check_placeholders(template.count("{{"))
-    return joined(each for before, parts in _pieces(template) for each in (before, _show(parts, scope)))
+    return joined(each for before, parts in _pieces(template) for each in (before, _show(scope, *parts)))
 
 
 def _check_placeholders(count: int) -> None:
@@ -67,13 +44,13 @@ def _check_placeholders(count: int) -> None:
         raise NodeError(f"the template has over {_MAX_PLACEHOLDERS:,} placeholders")
 
 
-def _show(parts: list[str], scope: Mapping[str, Any]) -> str:
-    value = look_up(scope, keys_of(parts[0])) if parts else None
+def _show(scope: Mapping[str, Any], path: str = "", *filters: str) -> str:
+    value = look_up(scope, keys_of(path))
     if value is None:
         return ""
-    if len(parts) == 1 and isinstance(value, dict | list):
+    if not filters and isinstance(value, dict | list):
         return to_json(value)
-    for name in parts[1:]:
+    for name in filters:
         if name == "json":
             value = to_json(value, sort_keys=True)
         elif name.startswith("join"):
@@ -100,8 +77,9 @@ def format_braces(template: str, values: Mapping[str, Any], nested: bool = False
         raise NodeError(f"the template {preview(template, 60)} cannot be filled: {error}") from None
 
 
-def _format_field(values: Mapping[str, Any], nested: bool, *field: str | None) -> str:
-    name, specification, conversion = field
+def _format_field(
+    values: Mapping[str, Any], nested: bool, name: str | None, specification: str | None, conversion: str | None
+) -> str:
     if name is None:
         return ""
     if "." in name:

@@ -6,23 +6,23 @@ from functools import partial
 from typing import Any
 
 from flowrun.editor.branches import are_independent
-from flowrun.editor.checks import called_flow
-from flowrun.editor.drawing import ABSENT, Box, Manner, as_list, as_name, as_object, kind
-from flowrun.editor.limits import MAX_PASSES, text
-from flowrun.editor.visit import GIVEN, Ending, Visit, successful
+from flowrun.editor.drawing import Box
+from flowrun.editor.kinds.declare import CONTROL, EFFECT, PLAIN, kind
+from flowrun.editor.steps import GIVEN, MAX_PASSES, Ending, read_pins, successful
+from flowrun.editor.values import ABSENT, as_list, as_name, as_object, text
+from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.declare import Body, Exit
 from flowrun.flow.model import Finish
 from flowrun.run.interpreter import Step
 from flowrun.run.journal import digest
 
-PLAIN, EFFECT, CONTROL = Manner.PLAIN, Manner.EFFECT, Manner.CONTROL
 _LOOP: dict[str, Any] = {"exits": lambda box: ("loop", "done"), "body": Body("loop", repeats=True)}
-_PASS = "editor pass"
+_PASS = "editor pass"  # in a scope's context: which pass of which loop it is in
 _NOT_FOR_THE_CHILD = ("inherit_context", "inheritContext", "session_id", "child_session_id")
 
 
-@kind("on_flow_start", PLAIN, outputs="", own_outputs=lambda box: box.outputs or None)
+@kind("on_flow_start", PLAIN, outputs="", own_outputs=lambda box: box.outputs or None, variables=lambda box: [ABSENT])
 def on_flow_start(visit: Visit) -> dict[str, Any]:
     box, variables = visit.box, visit.step.scope.variables
     for name, value in box.defaults.items():
@@ -33,6 +33,7 @@ def on_flow_start(visit: Visit) -> dict[str, Any]:
 
 @kind("on_flow_end", PLAIN, outputs="", own_inputs=True, exits=lambda box: ())
 def on_flow_end(visit: Visit) -> None:
+    """A pipeline value that is no object goes to its one pin, or else is the response."""
     pins, bare = list(visit.box.inputs), visit.pipeline
     if visit.pins or bare is ABSENT or isinstance(bare, dict):
         raise Finish(successful({pin: visit.get(pin) for pin in pins} or visit.pins))
@@ -105,10 +106,10 @@ async def for_(visit: Visit) -> Exit:
     stride = 1.0 if visit.get("step") is None else visit.number("step")
     if not stride:
         raise NodeError('its pin "step" cannot be 0')
-    if not (passes := max(0, (end - i) / stride)) <= MAX_PASSES:
+    if (passes := max(0, (end - i) / stride)) > MAX_PASSES:
         raise NodeError(f"going from {i:g} to {end:g} by {stride:g} takes over {MAX_PASSES:,} passes")
     for index in range(MAX_PASSES if "loop" in visit.box.exits else 0):
-        if i >= end if stride > 0 else i <= end:
+        if (i >= end) if stride > 0 else (i <= end):
             break
         await _run_pass(visit, i=i, index=index, total=math.ceil(passes))
         i += stride
@@ -117,14 +118,14 @@ async def for_(visit: Visit) -> Exit:
 
 @kind("while", CONTROL, "condition", "index item", bare=("condition",), **_LOOP)
 async def while_(visit: Visit) -> Exit:
-    assert visit.reread
     index = 0
     while visit.get("condition") and "loop" in visit.box.exits:
         if index == MAX_PASSES:
             raise NodeError(f"its condition still holds after {MAX_PASSES:,} passes; make the body change it")
         pipeline = None if visit.pipeline is ABSENT else visit.pipeline
         await _run_pass(visit, item=as_object(pipeline).get("item", pipeline), index=index)
-        visit.pins, index = await visit.reread(), index + 1
+        await read_pins(visit)
+        index += 1
     return _done(visit)
 
 
@@ -136,11 +137,13 @@ class _Restart(Exception):
 
 
 def _branches(box: Box) -> list[str]:
-    return sorted((name for name in box.exits if name.startswith("then:")), key=lambda name: int(name[5:]))
+    return sorted(
+        (name for name in box.exits if name.startswith("then:")), key=lambda name: int(name.removeprefix("then:"))
+    )
 
 
 async def _run_branch(box: Box, step: Step, branch: str) -> None:
-    Visit(step, box, {}).leave(branch)
+    Visit(step, box).leave(branch)
     await step.run_body(box.exits[branch].id)
 
 
@@ -178,17 +181,24 @@ async def sequence(visit: Visit) -> dict[str, Any]:
 @kind("parallel", CONTROL, outputs="", exits=lambda box: ("then:0", "then:1", "completed"))
 async def parallel(visit: Visit) -> Exit:
     box, step, branches = visit.box, visit.step, _branches(visit.box)
-    starts, pipeline = [box.exits[name] for name in branches], visit.pins
-    if are_independent(box, starts, pipeline, step.attempt.program):
+    if are_independent(box, [box.exits[name] for name in branches], visit.pins, step.attempt.program):
         await visit.concurrently(branches, partial(_run_branch, box))
     else:
         await _in_sequence(visit)
     return Exit("completed")
 
 
-@kind("subflow", EFFECT, "input vars inherit_context", "child_output sub_run_id", own_inputs=True, kept="output")
+@kind(
+    "subflow",
+    EFFECT,
+    "input vars inherit_context",
+    "child_output sub_run_id",
+    own_inputs=True,
+    kept="output",
+    variables=lambda box: ["context"],
+)
 async def subflow(visit: Visit) -> dict[str, Any]:
-    step, box, flow_id = visit.step, visit.box, called_flow(visit.box)
+    step, box, flow_id = visit.step, visit.box, visit.box.called_flow
     given = _child_variables(visit)
     is_editors = isinstance(step.attempt.program.flows[flow_id].result, Ending)
     whole = await step.call(flow_id, {GIVEN: given} if is_editors else given)
@@ -204,8 +214,8 @@ async def subflow(visit: Visit) -> dict[str, Any]:
 def _child_variables(visit: Visit) -> dict[str, Any]:
     objects = [pin for pin in ("vars", "input") if isinstance(visit.get(pin), dict)]
     declared = [pin for pin in visit.box.inputs if pin not in _NOT_FOR_THE_CHILD]
-    given = dict(visit.pins[objects[0]]) if objects else {} if declared else dict(visit.pins)
-    given |= {pin: visit.pins[pin] for pin in declared if pin in visit.pins and pin not in objects}
+    base = visit.pins[objects[0]] if objects else ({} if declared else visit.pins)
+    given = base | {pin: visit.pins[pin] for pin in declared if pin in visit.pins and pin not in objects}
     if visit.get("inherit_context", visit.box.config("effectConfig").get("inherit_context")):
         context = as_object(given.get("context"))
         inherited = as_object(visit.step.scope.variables.get("context")).get("messages")

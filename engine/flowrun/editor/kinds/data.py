@@ -7,16 +7,27 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from flowrun.editor.drawing import Box, Manner, as_list, as_name, as_object, kind
-from flowrun.editor.kinds.strings import parse_leniently
-from flowrun.editor.limits import ITEM_SIZE, bounded, meter_of, text
-from flowrun.editor.templates import keys_of, look_up
+from flowrun.editor.drawing import Box
+from flowrun.editor.kinds.declare import PURE, kind
+from flowrun.editor.meter import meter_of
+from flowrun.editor.values import (
+    ITEM_SIZE,
+    as_list,
+    as_name,
+    as_object,
+    bounded,
+    keys_of,
+    look_up,
+    parse_leniently,
+    text,
+)
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.data import MAX_DEPTH, check_size, json_type, preview
 from flowrun.flow.hints import suggest
 
-PURE = Manner.PURE
+_LITERALS = "literal_string literal_number literal_boolean literal_json literal_array json_schema"
+_BARE = " bare"  # no author's pin: holds a pipeline value that is no object, which code takes as its `_input`
 # For a node whose result may be any object, so that any of its keys can be wired.
 _ANY_KEY: dict[str, Any] = {"own_outputs": lambda box: None}
 _ZEROS: dict[str, Any] = {"boolean": False, "number": 0, "string": "", "array": [], "object": {}}
@@ -37,12 +48,12 @@ _COMPARISONS = {
 }
 
 
-@kind("literal_string literal_number literal_boolean literal_json literal_array json_schema", PURE, outputs="value")
+@kind(_LITERALS, PURE, outputs="value", is_literal=True)
 def literal(visit: Visit) -> Any:
     return {"value": visit.box.data.get("literalValue")}
 
 
-@kind("tools_allowlist", PURE, outputs="tools")
+@kind("tools_allowlist", PURE, outputs="tools", is_literal=True)
 def tools_allowlist(visit: Visit) -> Any:
     return {"tools": list(dict.fromkeys(filter(None, map(as_name, as_list(visit.box.data.get("literalValue"))))))}
 
@@ -51,22 +62,25 @@ def _variable(visit: Visit, name: str, missing: Any = None) -> Any:
     return look_up(visit.step.scope.variables, name.strip().split(".", MAX_DEPTH), missing)
 
 
-@kind("get_var", PURE, "name default", "value")
+@kind("get_var", PURE, "name default", "value", variables=lambda box: [box.written("name")])
 def get_var(visit: Visit) -> Any:
     return {"value": _variable(visit, visit.text("name"), visit.get("default"))}
 
 
-@kind("var_decl bool_var", PURE, outputs="name value")
+def _declared_name(box: Box) -> str:
+    return as_name(box.config("literalValue").get("name", box.data.get("literalValue")))
+
+
+@kind("var_decl bool_var", PURE, outputs="name value", variables=lambda box: [_declared_name(box)])
 def declared_variable(visit: Visit) -> Any:
-    declared = visit.box.config("literalValue")
-    name = as_name(declared.get("name", visit.box.data.get("literalValue")))
+    name, declared = _declared_name(visit.box), visit.box.config("literalValue")
     wanted = "boolean" if visit.box.kind.name == "bool_var" else as_name(declared.get("type"))
     candidates = (_variable(visit, name), declared.get("default"), _ZEROS.get(wanted))
     fitting = (each for each in candidates if json_type(each).replace("integer", "number") == wanted)
     return {"name": name, "value": next(fitting, candidates[0])}
 
 
-@kind("get_context", PURE, outputs="context task messages")
+@kind("get_context", PURE, outputs="context task messages", variables=lambda box: ["context"])
 def get_context(visit: Visit) -> Any:
     context = as_object(_variable(visit, "context"))
     return {"context": context, "task": text(context.get("task") or ""), "messages": as_list(context.get("messages"))}
@@ -103,7 +117,11 @@ def merge(visit: Visit) -> Any:
     return visit.built(a | b, [a, b])
 
 
-@kind("make_object", PURE, own_inputs=True, own_outputs=lambda box: [*box.inputs, *box.wires, *box.defaults])
+def _pins(box: Box) -> list[str]:
+    return [*box.inputs, *box.wires, *box.defaults]
+
+
+@kind("make_object", PURE, own_inputs=True, undeclared_inputs=True, own_outputs=_pins)
 def make_object(visit: Visit) -> Any:
     result = {name: value for name, value in visit.pins.items() if not name.startswith("_")}
     return visit.built(result, [*result, *result.values()])
@@ -181,8 +199,11 @@ def arithmetic(visit: Visit) -> float:
 def compare(visit: Visit) -> bool:
     if (name := visit.text("op", "==")) not in _COMPARISONS:
         raise NodeError(f"there is no comparison {preview(name)}; {suggest(name, _COMPARISONS)}")
+    a, b = visit.get("a"), visit.get("b")
+    if isinstance(a, dict | list) and isinstance(b, dict | list):
+        bounded(min(a, b, key=len))  # comparing goes no further than either of them does
     try:
-        return bool(_COMPARISONS[name](bounded(visit.get("a")), bounded(visit.get("b"))))
+        return bool(_COMPARISONS[name](a, b))
     except TypeError:
         return False
 
@@ -215,7 +236,16 @@ async def system_datetime(visit: Visit) -> Any:
     return await visit.step.note("clock", reading)
 
 
-@kind("code", PURE, "permissions", "output result success execution", own_inputs=True, bare=(" bare",), **_ANY_KEY)
+@kind(
+    "code",
+    PURE,
+    "permissions",
+    "output result success execution",
+    own_inputs=True,
+    undeclared_inputs=True,
+    bare=(_BARE,),
+    **_ANY_KEY,
+)
 async def code(visit: Visit) -> Any:
     box, step = visit.box, visit.step
     assert box.code
@@ -225,6 +255,6 @@ async def code(visit: Visit) -> Any:
     given = {
         pin: value for pin, value in visit.pins.items() if pin != "permissions" and (sees_all or pin in box.inputs)
     }
-    result, size = await box.code.run(step.sandbox, {"_given": given.get(" bare", given)})
-    meter_of(step).hold(step, box, result, size)
+    result, size = await box.code.run(step.sandbox, {"_given": given.get(_BARE, given)})
+    meter_of(step).hold(step, box, result, size=size)
     return result

@@ -3,16 +3,14 @@
 from pathlib import PurePosixPath
 from typing import Any
 
-from flowrun.editor.drawing import Manner, kind
-from flowrun.editor.kinds.strings import parse_strictly
-from flowrun.editor.limits import text, to_json
+from flowrun.editor.kinds.declare import PLAIN, kind
+from flowrun.editor.values import parse_strictly, text, to_json
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.data import preview
 from flowrun.flow.hints import suggest
 from flowrun.nodes import files
 
-PLAIN = Manner.PLAIN
 _DOCUMENT = {"inputs": "file_path content title", "outputs": "bytes file_path sha256 content_type"}
 
 

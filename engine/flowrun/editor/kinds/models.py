@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, get_args
 
-from flowrun.editor.drawing import Box, Manner, as_list, as_name, as_object, kind
-from flowrun.editor.limits import bounded, joined, text, to_json
-from flowrun.editor.visit import Visit, as_number
+from flowrun.editor.drawing import Box
+from flowrun.editor.kinds.declare import EFFECT, PLAIN, kind
+from flowrun.editor.values import as_list, as_name, as_number, as_object, bounded, joined, text, to_json
+from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.hints import suggest
 from flowrun.flow.schemas import schema_fault
 from flowrun.models import Message, Reasoning, Request, ToolSpec
 from flowrun.nodes import agents
 from flowrun.nodes.asking import ask_model, choose_model, without_model
-from flowrun.nodes.dispatch import outcomes_of, usable_tools
+from flowrun.nodes.dispatch import usable_tools
+from flowrun.nodes.reading import outcomes_of
 
 SCHEMA_PINS = ("resp_schema", "response_schema")
 _MAX_TOKENS_PINS = ("max_out_tokens", "max_output_tokens")
@@ -22,7 +24,12 @@ _MAX_TOKENS_PINS = ("max_out_tokens", "max_output_tokens")
 _IDLE_PINS = ("max_in_tokens", "max_input_tokens", "workspace_root")
 _PINS = "provider model system prompt temperature seed thinking tools context use_context include_context memory "
 _PINS += " ".join([*SCHEMA_PINS, *_MAX_TOKENS_PINS, *_IDLE_PINS])
-_COMMON: dict[str, Any] = {"bare": ("prompt",), "kept": "response", "needs": ("model",)}
+_COMMON: dict[str, Any] = {
+    "bare": ("prompt",),
+    "kept": "response",
+    "needs": ("model",),
+    "variables": lambda box: ["context"],
+}
 
 
 def config_of(box: Box) -> dict[str, Any]:
@@ -62,7 +69,7 @@ class _Asking:
     async def arguments(self) -> dict[str, Any]:
         """As flowrun's own llm_call and agent take them."""
         temperature, thinking = as_number(self.first("temperature")), self.first("thinking")
-        level = {True: "medium", False: "none"}[thinking] if isinstance(thinking, bool) else as_name(thinking).lower()
+        level = ("medium" if thinking else "none") if isinstance(thinking, bool) else as_name(thinking).lower()
         arguments = {
             "prompt": text(self.first("prompt", "task")),
             "system": text(self.first("system")),
@@ -106,7 +113,7 @@ def _outputs(schema_name: str, response: str, data: Any, meta: dict[str, Any]) -
     return {"response": response, "data": data, "success": True, "meta": head | meta}
 
 
-@kind("llm_call", Manner.EFFECT, _PINS, "response data success meta tool_calls result raw", **_COMMON)
+@kind("llm_call", EFFECT, _PINS, "response data success meta tool_calls result raw", **_COMMON)
 async def llm_call(visit: Visit) -> Any:
     """Unlike flowrun's own, it takes earlier turns, and offers tools whose calls it hands back unmade."""
     step, asking = visit.step, _Asking(visit)
@@ -126,7 +133,7 @@ async def llm_call(visit: Visit) -> Any:
 
 @kind(
     "agent",
-    Manner.PLAIN,
+    PLAIN,
     f"{_PINS} task max_iterations",
     "response data success meta scratchpad tool_calls tool_results",
     **_COMMON,

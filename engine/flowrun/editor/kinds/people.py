@@ -5,14 +5,13 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from flowrun.editor.drawing import Manner, as_list, as_name, kind
-from flowrun.editor.limits import bounded, text
+from flowrun.editor.kinds.declare import EFFECT, kind
+from flowrun.editor.values import as_list, as_name, bounded, text
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.data import preview
 from flowrun.nodes import people
 
-EFFECT = Manner.EFFECT
 MAX_WAIT_HOURS = 24
 _LEVELS = {"warn": "warning", "warning": "warning", "error": "error"}
 _SECONDS = {"minutes": 60, "hours": 3600}
@@ -39,7 +38,8 @@ async def emit_event(visit: Visit) -> dict[str, Any]:
     name = text(visit.get("name") or visit.get("event_name") or config.get("name")).strip()
     if not name:
         raise NodeError('the event has no name; give its pin "name" one')
-    payload = payload if isinstance(payload, dict) else {} if payload is None else {"value": payload}
+    if not isinstance(payload, dict):
+        payload = {} if payload is None else {"value": payload}
     scope = as_name(visit.get("scope", config.get("scope"))).lower() or "session"
     await _announce(visit, "event", name, name=name, payload=payload, scope=scope)
     return {"delivered": 0, "delivered_to": [], "wait_key": f"evt:{scope}:{name}"}

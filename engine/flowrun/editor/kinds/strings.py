@@ -1,39 +1,29 @@
 """Pure nodes for text and JSON."""
 
-import ast
-import contextlib
-import json
-import re
 from collections import ChainMap
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from flowrun.editor.drawing import Manner, as_list, as_name, as_object, kind
-from flowrun.editor.limits import ITEM_SIZE, joined, text, to_json
-from flowrun.editor.templates import fill, format_braces
+from flowrun.editor.drawing import Box
+from flowrun.editor.kinds.declare import PURE, kind
+from flowrun.editor.templates import fill, format_braces, placeholders
+from flowrun.editor.values import ABSENT, ITEM_SIZE, as_list, as_name, as_object, joined, parse_leniently, text, to_json
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
-from flowrun.flow.data import check_size, plain, preview
-from flowrun.flow.expressions import parse_python
+from flowrun.flow.data import check_size, preview
 
-PURE = Manner.PURE
 _ON_TEXT: dict[str, Callable[[str], Any]] = {
     "trim": str.strip,
     "lowercase": str.lower,
     "uppercase": str.upper,
     "length": len,
 }
-_MAX_PYTHON_LITERAL = 100_000
 _MAX_INDENT = 32
 
 
 def _unescaped(separator: str) -> str:
     """The editor's fields are one line high, so a line break is typed as backslash-n."""
-    for letter, character in zip("ntr", "\n\t\r", strict=True):
-        separator = separator.replace("\\" + letter, character)
-    return separator
+    return separator.replace(r"\n", "\n").replace(r"\t", "\t").replace(r"\r", "\r")
 
 
 @kind("concat", PURE, own_inputs=True)
@@ -50,9 +40,10 @@ def join(visit: Visit) -> str:
 @kind("split", PURE, "text delimiter trim drop_empty maxsplit", bare=("text",))
 def split(visit: Visit) -> Any:
     whole, delimiter = visit.text("text"), _unescaped(visit.text("delimiter", ","))
+    parts = [whole] if whole else []
     if delimiter:
         check_size(len(whole) + ITEM_SIZE * whole.count(delimiter))
-    parts = whole.split(delimiter, visit.whole("maxsplit", -1)) if delimiter else [whole] if whole else []
+        parts = whole.split(delimiter, visit.whole("maxsplit", -1))
     parts = [part.strip() for part in parts] if visit.get("trim", True) else parts
     return visit.built([part for part in parts if part] if visit.get("drop_empty", True) else parts)
 
@@ -78,7 +69,12 @@ def on_text(visit: Visit) -> Any:
     return _ON_TEXT[visit.box.kind.name](visit.text("text", null="None"))
 
 
-@kind("string_template", PURE, "template vars", own_inputs=True)
+def _placeholders(box: Box) -> Iterable[Any]:
+    template = box.written("template")
+    return placeholders(template) if isinstance(template, str) else [ABSENT]
+
+
+@kind("string_template", PURE, "template vars", own_inputs=True, undeclared_inputs=True, variables=_placeholders)
 def string_template(visit: Visit) -> str:
     pins = {pin: value for pin, value in visit.pins.items() if pin not in ("template", "vars") and pin[:1] != "_"}
     return fill(visit.text("template"), ChainMap(pins, as_object(visit.get("vars")), visit.variables))
@@ -111,41 +107,3 @@ def parse_json(visit: Visit) -> Any:
         raise NodeError(f'its pin "text" holds no JSON: {preview(value)}')
     is_scalar = not isinstance(parsed, dict | list)
     return visit.built({"value": parsed} if is_scalar and visit.get("wrap_scalar", True) else parsed)
-
-
-def parse_strictly(source: str) -> Any:
-    """Raises ValueError if the text is not JSON."""
-    return _parsed(source, partial(json.loads, source))
-
-
-def parse_leniently(source: str) -> Any:
-    """The JSON in what a model wrote, or null if there is none."""
-    source = source.strip()
-    if source.startswith("```"):
-        _, newline, rest = source.partition("\n")
-        source = (rest.rsplit("```", 1)[0] if newline else source.strip("`")).strip()
-    for read in _readings(source):
-        with contextlib.suppress(ValueError):
-            return _parsed(source, read)
-    return None
-
-
-def _readings(source: str) -> Iterator[Callable[[], Any]]:
-    def embedded(start: int) -> Any:
-        return json.JSONDecoder().raw_decode(source, start)[0]
-
-    yield partial(json.loads, source)
-    for opening in islice(re.finditer(r"[{\[]", source), 64):
-        yield partial(embedded, opening.start())
-    if len(source) <= _MAX_PYTHON_LITERAL:
-        yield lambda: ast.literal_eval(parse_python(source, "eval"))
-
-
-def _parsed(source: str, read: Callable[[], Any]) -> Any:
-    check_size(ITEM_SIZE * (source.count(",") + source.count("[")))
-    try:
-        value = plain(read())[0]
-        json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair could be neither stored nor shown
-    except (SyntaxError, TypeError, RecursionError, OverflowError, NodeError) as error:
-        raise ValueError(str(error)) from None
-    return value
