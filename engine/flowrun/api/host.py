@@ -136,7 +136,8 @@ class Host:
         services = {
             RunRecord: record,
             ModelAccess: self.model_access(options),
-            Toolbox: Toolbox(self.tools, reach, Snapshots(snapshots_in(entries)), given),
+            Toolbox: Toolbox(self.tools, reach, given),
+            Snapshots: Snapshots(snapshots_in(entries)),
             OutputFolder: OutputFolder(options.out),
             Workers: self.workers,
         }

@@ -10,7 +10,8 @@ from flowrun.flow.model import Node, Program
 from flowrun.flow.values import Literal, Value, members
 from flowrun.models import Choice, Message, Reasoning, Reply, Request, ToolCall, ToolSpec
 from flowrun.nodes.asking import ask_model, choose_model, show_passages, show_texts, without_model
-from flowrun.nodes.dispatch import Outcome, describe_lead, dispatch, evidence_of, passages_read, usable_tools
+from flowrun.nodes.dispatch import describe_lead, dispatch, usable_tools
+from flowrun.nodes.reading import Outcome, count_sources, passages_named, passages_read
 from flowrun.run.interpreter import Step
 from flowrun.tools import misfit_arguments
 
@@ -60,8 +61,7 @@ def _shape_promised(schema: Value | None) -> Shape:
 
 
 def _opening(step: Step, prompt: str, evidence: Sequence[str], notes: Sequence[str]) -> Message:
-    passages = map(evidence_of(step).passage, dict.fromkeys(evidence)) if evidence else ()
-    material = (show_passages(passages), show_texts("notes", notes))
+    material = (show_passages(passages_named(step, dict.fromkeys(evidence))), show_texts("notes", notes))
     return Message("user", prompt, tuple(each for each in material if each.items))
 
 
@@ -171,7 +171,7 @@ class _ToolWork:
 
     def __init__(self, step: Step, allowed: Sequence[str], max_sources: int | None, focus: str) -> None:
         self.step, self.allowed, self.focus = step, allowed, focus
-        self.ceiling = None if max_sources is None else len(evidence_of(step).sources) + max_sources
+        self.ceiling = None if max_sources is None else count_sources(step) + max_sources
         self.log: list[dict[str, Any]] = []
         self.is_stuck = False
 
@@ -183,7 +183,7 @@ class _ToolWork:
                 made.append((call.name, call.arguments))
                 fresh[position] = made[-1]
         self.is_stuck = not fresh
-        slots = None if self.ceiling is None else self.ceiling - len(evidence_of(self.step).sources)
+        slots = None if self.ceiling is None else self.ceiling - count_sources(self.step)
         outcomes = dict(zip(fresh, await dispatch(self.step, list(fresh.values()), self.allowed, slots), strict=True))
         self.log += [{key: outcome[key] for key in ("tool", "arguments", "error")} for outcome in outcomes.values()]
         skipped = f"Not made: it repeats an earlier call, or this turn has over {MAX_CALLS_A_TURN}."

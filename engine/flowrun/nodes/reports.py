@@ -5,14 +5,14 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from flowrun.errors import NodeError, UsageError
+from flowrun.errors import NodeError
 from flowrun.evidence.verify import seal
 from flowrun.export import CitedPassage, Details, Format, safe_markdown
 from flowrun.flow.declare import node_type
 from flowrun.flow.schemas import violations
 from flowrun.nodes.asking import choose_model
-from flowrun.nodes.dispatch import evidence_of
 from flowrun.nodes.files import Written, save_document, save_text
+from flowrun.nodes.reading import evidence_of
 from flowrun.run.interpreter import Step
 from flowrun.run.journal import spending
 from flowrun.run.state import StepError
@@ -26,11 +26,12 @@ Sections = Annotated[
     "run's own ratings; and for limitations, `gaps` to list as they are.",
 ]
 _TEXTS = {"type": "array", "items": {"type": "string"}}
+_CLAIMS = {"type": "array", "items": {"type": "object", "required": ["claim", "status", "passages"]}}
 _SECTIONS = {
     "items": {
         "properties": {
-            "heading": {"type": "string"},
-            "text": {"type": "string"},
+            **{key: {"type": "string"} for key in ("heading", "text", "otherwise")},
+            **dict.fromkeys(("claims", "failed"), _CLAIMS),
             **dict.fromkeys(("evidence", "own_columns", "gaps"), _TEXTS),
             "role": {"enum": ["title", "summary", "notes", "method", "limitations"]},
         }
@@ -76,10 +77,7 @@ async def audit(
 
     _check_sections(sections)
     evidence = evidence_of(step)
-    try:
-        checker = Checker(evidence.passages, request, Policy(**(policy or {})))
-    except (TypeError, UsageError) as error:
-        raise NodeError(f"the policy is wrong: {error}") from None
+    checker = Checker(evidence.passages, request, Policy.from_json(policy or {}))
     mark = escape_label(lone_source_mark)
     judge = judge if judging else ""
     auditor = Auditor(checker, evidence, await choose_model(step), system, judge, repair, rewrite, mark)

@@ -9,18 +9,16 @@ from flowrun.errors import NodeError
 from flowrun.export.languages import Language
 from flowrun.flow.declare import Between, node_type
 from flowrun.nodes.agents import Tools
-from flowrun.nodes.dispatch import (
-    Call,
+from flowrun.nodes.dispatch import Call, describe_lead, dispatch, usable_tools
+from flowrun.nodes.reading import (
     Outcome,
     best_passages,
-    describe_lead,
-    dispatch,
+    count_sources,
     evidence_of,
     location_key,
     outcomes_of,
     stored_by_location,
     target_of,
-    usable_tools,
 )
 from flowrun.run.interpreter import Step
 from flowrun.run.state import StepError
@@ -56,7 +54,7 @@ async def gather(
     It uses skim_files with read_file, and web_search with fetch_url, as far as `tools` and the run allow them.
     """
     usable = {tool.name for tool in usable_tools(step, tools)}
-    before, asked = len(evidence_of(step).sources), list(dict.fromkeys(filter(None, [*queries, question])))
+    before, asked = count_sources(step), list(dict.fromkeys(filter(None, [*queries, question])))
     # What has been read already may come up again, and some pages will not open.
     wanted = max_sources + before if max_sources else _LEADS_SHOWN
     searches: list[Call] = []
@@ -71,7 +69,7 @@ async def gather(
 
     unread = _unread(step, found)
     for _ in range(_READING_WAVES):
-        slots = max_sources - (len(evidence_of(step).sources) - before)
+        slots = max_sources - (count_sources(step) - before)
         batch = [location for location, (call, _) in unread.items() if call[0] in usable][:slots]
         await dispatch(step, [unread.pop(location)[0] for location in batch], tools, slots)
     evidence = evidence_of(step)
@@ -118,7 +116,7 @@ async def require_evidence(
     step: Step, *, found: Annotated[bool, "Whether any of what was read bears on the request."] = True
 ) -> Outputs:
     """Fail, saying why, if the run has read nothing or found nothing in it."""
-    sources = len(evidence_of(step).sources)
+    sources = count_sources(step)
     if sources and found:
         return {"sources": sources}
     raise StepError("", f"there is no evidence, so no report was written: {_why_nothing(step, sources)}")

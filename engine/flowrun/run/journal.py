@@ -4,7 +4,8 @@ import hashlib
 import sys
 import time
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 from flowrun.errors import Halt
 from flowrun.store import Entry, Lease, Store
 from flowrun.store.blobs import to_json
+
+Indexer = Callable[[Entry], Iterable[tuple[str, Any]]]
 
 _place_of = attrgetter("place")
 
@@ -131,6 +134,18 @@ class Trail:
 
     parent: "Trail | None" = None
     own: list[Entry] = field(default_factory=list)
+    _indexes: dict[Indexer, tuple[ChainMap[str, Any], int]] = field(default_factory=dict)
+
+    def index(self, pairs_of: Indexer) -> ChainMap[str, Any]:
+        """The first value for each key that `pairs_of` finds in the entries. Later calls look only at new entries."""
+        if pairs_of not in self._indexes:
+            self._indexes[pairs_of] = self.parent.index(pairs_of).new_child() if self.parent else ChainMap(), 0
+        index, seen = self._indexes[pairs_of]
+        for entry in self.own[seen:]:
+            for key, value in pairs_of(entry):
+                index.setdefault(key, value)
+        self._indexes[pairs_of] = index, len(self.own)
+        return index
 
     def __iter__(self) -> Iterator[Entry]:
         yield from self.parent or ()
