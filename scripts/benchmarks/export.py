@@ -80,11 +80,12 @@ async def check_text(data: Path) -> bool:
         for format, result in zip(FORMATS, results, strict=True):
             if isinstance(result, BaseException):
                 fault = f"crashed: {result}"
+            elif missing := lost(expected, text_of(format, result.data)):
+                fault = f"lost {missing!r}"
             else:
-                fault = (missing := lost(expected, text_of(format, result.data))) and f"lost {missing!r}"
-            if fault:
-                faults[format] += 1
-                print(f"{name}, {format}: {fault}")
+                continue
+            faults[format] += 1
+            print(f"{name}, {format}: {fault}")
         safe = safe_markdown(markdown)
         if safe_markdown(safe) != safe or (
             safe != markdown and lost(expected, text_of_markup(MarkdownIt().render(safe)))
