@@ -3,7 +3,9 @@
 import re
 
 import pytest
+from markdown_it import MarkdownIt
 
+from support.model import fault
 from support.research import respond, sentences
 
 INVENTIONS = {
@@ -41,6 +43,25 @@ def test_an_invention_is_left_out_and_recorded(lab, invention):
     assert rejected["claim"].startswith(opening)
     assert any(rejected["reason"] in each for each in lab.read(result, "warnings_path"))
     assert "failed the audit (see the claims file): 1" in result.outputs["response"]
+
+
+def test_a_question_that_failed_is_named_without_its_planners_inventions(lab):
+    asked = (
+        'Did 4,731 cells burn [3], as https://archive.invalid/cells says, in "a disaster for us all" [src_0badc0de.1]?'
+    )
+
+    def plan(call):
+        planned = respond(call)
+        planned["sub_questions"][1]["question"] = asked
+        return planned
+
+    lab.script(planner=plan, investigator=lambda call: fault(400, "No.") if f"question: {asked}" in call.text else None)
+    result = lab.run()
+
+    assert 'because a step failed: Did … cells burn, as … says, in "…"?' in section(result, "Limitations")
+    assert not re.search("4,731|archive|disaster|0badc0de", result.outputs["response"])
+    [revised] = lab.claims(result, "revised")
+    assert revised["claim"].endswith(asked)
 
 
 def test_a_true_sentence_with_the_wrong_citation_is_cited_anew_with_no_model_call(lab, docs):
@@ -175,3 +196,10 @@ def test_markup_from_a_writer_stays_text(lab):
     assert not re.search(r"(?<!\\)<(script|img)|passages>", report)
     assert len(re.findall(r"^# ", report, re.MULTILINE)) == 1
     assert report.count("```") % 2 == 0
+
+
+@pytest.mark.parametrize("code", ["  ```python\nrun()", "````\n```\nrun()\n```\n````"])
+def test_a_code_block_does_not_swallow_the_sections_after_it(lab, code):
+    lab.script(writer=adding(f"\n\n{code}"))
+    page = MarkdownIt().render(lab.run("standard").outputs["response"])
+    assert "<h2>References</h2>" in page

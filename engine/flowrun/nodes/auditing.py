@@ -11,7 +11,7 @@ from flowrun.evidence.report import publishers
 from flowrun.evidence.store import Evidence
 from flowrun.models import PASSAGE_FORMAT, Choice, Message, Request
 from flowrun.nodes.asking import is_about_fitting, show_passages, show_texts, try_model
-from flowrun.nodes.dispatch import best_passages
+from flowrun.nodes.reading import best_passages
 from flowrun.run.interpreter import Step
 
 _MOST_LOST = 1 / 5
@@ -62,7 +62,18 @@ class Auditor:
             draft.mark_lone_sources()
         heading, text = _from_markdown(draft.markdown)
         audited = {"heading": heading, "text": text, "claims": draft.claims(), "failed": draft.failed}
+        if "gaps" in section:
+            audited["gaps"] = [self._vetted(gap, draft.failed) for gap in section["gaps"]]
         return {**section, **audited, "rewritten": is_rewritten, "weakened": is_weak}
+
+    def _vetted(self, gap: str, failed: list[Record]) -> str:
+        """A gap is often in a planner's words. It is never left out, since the reader must hear of the loss."""
+        blanked, problems = self.checker.blank_out(gap)
+        if problems:
+            failed.append(
+                {"claim": gap, "status": "revised", "checks": [], "passages": [], "reason": "; ".join(problems)}
+            )
+        return blanked
 
     async def _write_again(self, draft: "_Draft", section: Mapping[str, Any]) -> "_Draft | None":
         if not (self.rewrite and self.choice):

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from types import MappingProxyType
-from typing import Literal
+from typing import Any, Literal, Self, get_args
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import NodeError, suggest
 from flowrun.evidence.audit import formulas, inline
 from flowrun.evidence.audit.assertions import asserted
 from flowrun.evidence.audit.figures import Figure, figures, normalise
 from flowrun.evidence.audit.matching import stands
 from flowrun.evidence.audit.mending import Finder, shares_subject
+from flowrun.evidence.audit.presenting import escape
 from flowrun.evidence.audit.quotations import Quotation, quotations, stands_in, wording
 from flowrun.evidence.audit.sources import Sources
+from flowrun.evidence.audit.splicing import spliced
 from flowrun.evidence.audit.statement import Statement
 from flowrun.evidence.audit.support import Support, implied, stated
 from flowrun.evidence.source import Passage
@@ -36,10 +38,15 @@ class Policy:
     figures: Literal["cited", "free"] = "cited"  # "free": a statement that cites nothing may give figures
     uncited: Literal["analysis", "reject"] = "analysis"  # what becomes of a sentence that rests on no passage
 
-    def __post_init__(self) -> None:
-        for name, choices in (("figures", ("cited", "free")), ("uncited", ("analysis", "reject"))):
-            if (value := getattr(self, name)) not in choices:
-                raise UsageError(f'audit policy: "{name}" cannot be "{value}"; {suggest(str(value), choices)}')
+    @classmethod
+    def from_json(cls, given: Mapping[str, Any]) -> Self:
+        choices = {field.name: get_args(field.type) for field in fields(cls)}
+        for key, value in given.items():
+            if key not in choices:
+                raise NodeError(f'the policy has no key "{key}"; {suggest(key, choices)}')
+            if value not in choices[key]:
+                raise NodeError(f'the policy\'s "{key}" cannot be "{value}"; {suggest(str(value), choices[key])}')
+        return cls(**given)
 
 
 @dataclass(frozen=True)
@@ -101,6 +108,24 @@ class Checker:
             if not self.check(mended, computed).problems:
                 return mended.text
         return None
+
+    def blank_out(self, text: str) -> tuple[str, tuple[str, ...]]:
+        """Plain text that can cite nothing, with "…" for whatever needs a source; and the problems that it had."""
+        problems = self._problems_of_plain(text)
+        if not problems:
+            return text, ()
+        uncited = inline.read(inline.cite(text, ())).prose
+        line = _literal(_IDENTIFIER.sub("…", _ID.sub("…", _dotted(uncited))))
+        claims, prose = self._claims(line), normalise(line.inline.prose)
+        blanked = _dotted(spliced(prose, ((figure.start, figure.end, "…") for figure in claims.figures)))
+        for quotation in self._claims(_literal(blanked)).quotations:
+            blanked = blanked.replace(quotation.words, "…")
+        return "…" if self._problems_of_plain(blanked) else blanked, problems
+
+    def _problems_of_plain(self, text: str) -> tuple[str, ...]:
+        """It is printed as it stands, but a reader still takes [3] for a citation."""
+        as_markdown = Statement(0, len(text), text, "caption")
+        return self.check(_literal(text)).problems or self.check(as_markdown).problems
 
     @cached_property
     def _finder(self) -> Finder:
@@ -224,6 +249,14 @@ def _continued(cited: list[Support]) -> Iterator[str]:
             yield support.wording + following.wording[1:]
 
 
+def _literal(text: str) -> Statement:
+    return Statement(0, len(text), escape(text), "caption")
+
+
+def _dotted(prose: str) -> str:
+    return re.sub(f"[{inline.OPAQUE}{inline.FORMULA}{inline.ORIGINAL}]", "…", prose).strip()
+
+
 def _brief(text: str) -> str:
-    text = re.sub(f"[{inline.OPAQUE}{inline.FORMULA}{inline.ORIGINAL}]", "…", text).strip()
+    text = _dotted(text)
     return text if len(text) <= 80 else text[:79] + "…"
