@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 from flowrun.errors import NodeError
 from flowrun.evidence.audit import escape, present
 from flowrun.evidence.audit.inline import change_between
+from flowrun.evidence.audit.presenting import close_fence
 from flowrun.evidence.source import Passage
 from flowrun.evidence.store import Evidence
 
@@ -103,7 +104,7 @@ class Report:
         facts = self._method() if role == "method" else self._limitations(section) if role == "limitations" else ()
         listed = "\n".join(f"- {fact}" for fact in facts)
         joint = "\n" if text.startswith("- ") else "\n\n"
-        return joint.join(filter(None, (text.strip(), listed)))
+        return joint.join(filter(None, (close_fence(text.strip()), listed)))
 
     def _method(self) -> Iterator[str]:
         record, statuses = self._record, self.statuses

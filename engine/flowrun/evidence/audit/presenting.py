@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from flowrun.evidence.audit import inline
-from flowrun.evidence.audit.blocks import Block, parse
+from flowrun.evidence.audit.blocks import Block, lines_of, parse
 from flowrun.evidence.audit.splicing import Splice, spliced
 from flowrun.evidence.audit.statement import CITATION
 
@@ -76,6 +76,15 @@ def _cited_below(block: Block, markdown: str, number: Callable[[str], int]) -> I
     else:
         end = max(block.start + len(markdown[block.start : block.end].rstrip()), found[-1].end())
         yield end, end, f" {references}"
+
+
+def close_fence(markdown: str) -> str:
+    """A code block that is left open would swallow all that is put after it."""
+    last = next(reversed(parse(markdown).children), None)
+    if not last or last.info is None or markdown[last.end :].strip():
+        return markdown
+    marks = re.findall("`+|~+", lines_of(markdown)[last.lines.start])
+    return f"{markdown}\n{marks[0]}"
 
 
 def escape(text: str) -> str:
