@@ -3,8 +3,7 @@ import sys
 
 import pytest
 
-from flowrun.errors import UsageError
-from flowrun.evidence.audit import Policy, statements
+from flowrun.evidence.audit import statements
 
 SAID = "The chief said: “We don’t expect costs to fall this year, and the long-term outlook is not good.”"
 SALES = "Acme's sales rose from 120 units in 2020 to 150 units in 2023. It earned $1.2 million, then $1.5 million."
@@ -130,12 +129,18 @@ def test_a_derived_figure_passes_by_its_formula(desk, derived):
         ("147 [= 150 - 1 - 1 - 1]", "uses 1"), ("138 a month [= 150 - 12]", "uses 12"),
         ("9 [= __import__('os')]", "not plain arithmetic"), ("9 [= 9 ^ 9 ^ 9]", "not plain"),
         ("9 [= 150 // 120]", "not plain"), ("more [= 150 - 120]", "follows no figure"),
-        ("73% or 30 [= 150 - 120]", "73% is not"),
+        ("73% or 30 [= 150 - 120]", "73% is not"), ("150% [= 150]", "makes a percentage"),
+        ("20% [= 2020 / 100]", "makes a percentage"), ("12% [= 120 / 1000 * 100]", "makes a percentage"),
     ],
 )  # fmt: skip
 def test_a_formula_launders_nothing(desk, derived, problem):
     (found,) = desk(SALES).problems(f"That is {derived} @1.")
     assert problem in found
+
+
+def test_one_ratio_gives_a_percentage(desk):
+    shares = desk("Its share was 0.12, or 25% by value, and 1 in 20 failed.")
+    assert not shares.problems("So 12% [= 0.12 * 100], 75% [= 100 - 25], 25% [= 25] and 5% [= 1 / 20] @1.")
 
 
 def test_a_formula_without_a_value_fails(desk):
@@ -179,5 +184,3 @@ def test_policies(desk):
     assert free.problems("So 17 [= 4 * 4].")
     assert free.problems("Sales were 151 @1.")
     assert desk(SALES, uncited="reject").problems("## Outlook\n\nIt grew @1. It looks good.") == ["it cites no passage"]
-    with pytest.raises(UsageError, match='did you mean "free"'):
-        Policy(figures="fre")

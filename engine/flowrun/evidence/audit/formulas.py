@@ -64,13 +64,24 @@ def fault(source: str, figure: Figure, value: float | None, given: Sequence[Figu
         if amount.unit == "%" and not re.search(r"\* ?100\b|\b100 ?\*", source):
             readings.append(abs(value) * 100)
         if any(_shows(reading, amount, figure.bound) for reading in readings):
-            return ""
+            is_relabelled = amount.unit == "%" and given is not None and _relabels(tree, given)
+            return "makes a percentage of one number that is none" if is_relabelled else ""
     return f"gives {value:,.6g}, not {figure.text}" if abs(value) < 1e6 else f"gives {value:,.0f}, not {figure.text}"
 
 
 def unsourced_operands(source: str, given: Sequence[Figure]) -> list[float]:
     known = _operands(given)
     return [number for number in _numbers(ast.parse(source, mode="eval")) if _key(number) not in known]
+
+
+def _relabels(tree: ast.expr, given: Sequence[Figure]) -> bool:
+    """Whether it only repeats a plain number, or moves its point to the left: "15% [= 1500 / 100]"."""
+    known = _operands(given)
+    operand, *others = {number for number in _numbers(tree) if _key(number) in known}
+    ratios = _operands([figure for figure in given if figure.amounts and figure.unit in ("%", "×")])
+    if others or operand <= 1 or _key(operand) in ratios:
+        return False
+    return any(math.isclose(_value(tree, {}) * 10**places, operand) for places in range(13))
 
 
 def _scales(numbers: list[float], known: dict[float, set[float]]) -> set[float]:
