@@ -1,6 +1,6 @@
 """How well the code checks keep inventions out of a report, and true claims in. No model is used.
 
-    python scripts/benchmarks/audit.py DATA_DIR [--seed N] [--show]
+    python scripts/benchmarks/audit.py DATA_DIR [--seed N] [--seeds N] [--show]
 
 DATA_DIR holds multihop/, xquad-zh/ and wice/.
 """
@@ -94,7 +94,9 @@ def in_words(number):
     ones = ONES.split()
     if number >= 100:
         return f"{ones[number // 100]} hundred" + (f" and {in_words(number % 100)}" if number % 100 else "")
-    return ones[number] if number < 20 else TENS.split()[number // 10] + (f"-{ones[number % 10]}" * bool(number % 10))
+    if number < 20:
+        return ones[number]
+    return TENS.split()[number // 10] + (f"-{ones[number % 10]}" if number % 10 else "")
 
 
 def in_han(number):
@@ -216,15 +218,11 @@ class Planter:
 
     def rescaled(self, sentence):
         """The right digits, as a percentage or a thousand times too large."""
-        for old, new in (
-            (r"(\d+) million", "{} billion"),
-            (r"(\d+) ?万", "{}亿"),
-            (r" (\d\d) (?=[a-z]+s\b)", " {}% of "),
-        ):
+        changes = {r"(\d+) million": "{} billion", r"(\d+) ?万": "{}亿", r" (\d\d) (?=[a-z]+s\b)": " {}% of "}
+        for old, new in changes.items():
             if found := re.search(old, sentence):
-                return sentence.replace(found[0], new.format(found[1]), 1), new.format(found[1]).removesuffix(
-                    " of "
-                ).strip()
+                words = new.format(found[1])
+                return sentence.replace(found[0], words, 1), words.removesuffix(" of ").strip()
         return None
 
     def derived(self, sentence):
@@ -253,26 +251,26 @@ class Planter:
         self.cited = self.passage.id if self.random.random() < 0.8 else ""
 
 
-def planted(passages, seed, show):
-    planter, checker = Planter(passages, seed), Checker(passages, "What is known?", Policy())
-    cases = [planter.case(kind) for kind in ["link"] * 150 + ["id"] * 150 + ["quotation"] * 200 + ["figure"] * 500]
-    assert all(seen(case.invented).strip()[3:-4] in seen(case.markdown) for case in cases), (
-        "an invention is not visible"
-    )
-    survivors = []
-    for case in cases:
-        invented = re.escape(seen(case.invented).strip()[3:-4])
-        after = audited(case.markdown, checker)
-        after = after if case.kind == "id" else re.sub(r"\[src_\w+\.\d+\]", "", after)
-        if re.search(rf"(?<!\d){invented}(?!\d)", seen(after)):
-            survivors.append(case)
-    print(
-        f"Inventions that reach the report: {len(survivors)} of {len(cases):,}",
-        dict(Counter(c.kind for c in survivors)),
-    )
-    true = [planter.case("true") for _ in range(500)]
+def survives(case, checker):
+    invented = seen(case.invented).strip().removeprefix("<p>").removesuffix("</p>")
+    assert invented in seen(case.markdown), "the invention was not visible to begin with"
+    after = audited(case.markdown, checker)
+    if case.kind != "id":
+        after = re.sub(r"\[src_\w+\.\d+\]", "", after)  # an id's digits are no figure
+    return re.search(rf"(?<!\d){re.escape(invented)}(?!\d)", seen(after))
+
+
+def planted(passages, seeds, show):
+    checker, cases, true = Checker(passages, "What is known?", Policy()), [], []
+    for seed in seeds:
+        planter = Planter(passages, seed)
+        cases += map(planter.case, ["link"] * 150 + ["id"] * 150 + ["quotation"] * 200 + ["figure"] * 500)
+        true += map(planter.case, ["true"] * 500)
+    survivors = [case for case in cases if survives(case, checker)]
+    kinds = dict(Counter(case.kind for case in survivors))
+    print(f"Inventions that reach the report: {len(survivors)} of {len(cases):,}", kinds)
     lost = [case for case in true if case.invented not in audited(case.markdown, checker)]
-    print(f"True sentences, in the same places, that are lost: {len(lost)} of {len(true)}")
+    print(f"True sentences, in the same places, that are lost: {len(lost)} of {len(true):,}")
     for case in [*survivors, *lost] if show else ():
         print(f"    {case.kind} {case.invented[:20]!r}: {case.markdown!r}")
 
@@ -323,6 +321,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=1, help="plant 1,000 inventions for each of so many seeds")
     parser.add_argument("--show", action="store_true", help="print the failures (of WiCE, the tuning half's)")
     options = parser.parse_args()
     english, chinese = rows(options.data / "multihop/corpus.jsonl"), rows(options.data / "xquad-zh/corpus.jsonl")
@@ -333,7 +332,7 @@ def main():
         return [passage(f"p{number}", 1, row.get("title", ""), row["text"]) for number, row in enumerate(chosen)]
 
     passages = stored(3000)
-    planted(passages, options.seed, options.show)
+    planted(passages, range(options.seed, options.seed + options.seeds), options.show)
     wice(options.data, options.show)
     speed(passages, 3000, options.seed + 1)
     speed(stored(30_000), 30_000, options.seed + 2)
