@@ -151,9 +151,16 @@ def test_tampering_is_found_on_load(bundle):
         (with_manifest(bundle, {"bundle_format_version": "3"}), "upgrade flowrun"),
         (with_manifest(bundle, {"bundle_id": "../up"}), "its bundle_id must be"),
         (with_manifest(bundle, {"bundle_id": "deep-research"}), "the flow in it is greet@1.0.0"),
+        (with_manifest(bundle, {"bundle_version": "9.0.0"}), "the flow in it is greet@1.0.0"),
     ]:
         with pytest.raises(UsageError, match=problem):
             Bundle.open(write_archive(files), "b.flow").load(catalog())
+
+
+def test_a_bundle_that_was_packed_with_no_version_still_loads(bundle):
+    """Release 0.1.0 took no notice of a version in an editor's flow, and its runs keep such bundles."""
+    unversioned = Bundle.open(write_archive(with_manifest(bundle, {"bundle_version": "0.0.0"})), "b.flow")
+    assert unversioned.load(catalog()).root.id == "greet"
 
 
 async def test_an_installed_bundle_is_checked_on_load_too(bundle, home, tmp_path):

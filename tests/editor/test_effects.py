@@ -179,6 +179,13 @@ async def test_the_two_spellings_call_each_other(engine, flow, tmp_path):
     assert (await engine.run(write_flow(tmp_path, [call], outputs={"m": "{{ c.m }}"}))).outputs == {"m": 2}
 
 
+async def test_a_changed_flow_can_be_installed_again_under_a_version(engine, flow):
+    text = "s on_flow_start\ne on_flow_end n={}\ns -> e"
+    assert (await engine.install(flow(text.format(1)))).name == "main@0.0.0"
+    assert (await engine.install(flow(text.format(2), version="0.1.0"))).name == "main@0.1.0"
+    assert [(await engine.run(name)).outputs["n"] for name in ("main@0.0.0", "main")] == [1, 2]
+
+
 def test_a_version_1_bundle_runs_from_the_command_line(tmp_path):
     flows = {
         "main": 's on_flow_start >prompt:string >n:number=1\nc subflow prompt<s.prompt n<s.n +subflowId="kid"\n'

@@ -14,7 +14,7 @@ from flowrun.flow.compact import ID
 from flowrun.flow.files import BadFile, Files, MissingFile, decode
 from flowrun.flow.hints import suggest
 from flowrun.flow.load import load_program
-from flowrun.flow.model import Catalog, Flow, Program
+from flowrun.flow.model import NO_VERSION, Catalog, Flow, Program
 
 FORMAT = "2"
 MANIFEST = "manifest.json"
@@ -81,15 +81,19 @@ class Bundle:
             return self.flows[name].removeprefix(prefix)
 
         program = load_program(files, file_of(flow_id or entries[0]), file_of, catalog)
-        if self.format == FORMAT and not flow_id and (meant := _name_of(program.root)) != (self.id, self.version):
-            raise UsageError(f"{self.name} is not a usable bundle: the flow in it is {'@'.join(meant)}; pack it again")
+        root = program.root
+        is_as_named = self.id == _bundle_id(root) and self.version in (root.version, NO_VERSION)
+        if self.format == FORMAT and not flow_id and not is_as_named:
+            inside = f"{_bundle_id(root)}@{root.version}"
+            raise UsageError(f"{self.name} is not a usable bundle: the flow in it is {inside}; pack it again")
         return program
 
 
-def _name_of(flow: Flow) -> tuple[str, str]:
+def _bundle_id(flow: Flow) -> str:
     """An editor's flow may have any text as its id."""
-    bundle_id = flow.id if re.fullmatch(ID, flow.id) else re.sub(r"[^A-Za-z0-9_-]", "-", flow.id).strip("_-")[:100]
-    return bundle_id or "flow", flow.version
+    if re.fullmatch(ID, flow.id):
+        return flow.id
+    return re.sub(r"[^A-Za-z0-9_-]", "-", flow.id).strip("_-")[:100] or "flow"
 
 
 def contract_file(flow_id: str) -> str:
@@ -112,7 +116,7 @@ def pack_source(path: Path, catalog: Catalog) -> tuple[Bundle, Program]:
     entrypoint = {"flow_id": root.id, "name": root.id, "description": root.description, "interfaces": root.interfaces}
     manifest = {
         "bundle_format_version": FORMAT,
-        "bundle_id": _name_of(root)[0],
+        "bundle_id": _bundle_id(root),
         "bundle_version": root.version,
         "entrypoints": [entrypoint],
         "default_entrypoint": root.id,
@@ -129,7 +133,7 @@ def _read_manifest(files: dict[str, bytes]) -> dict[str, Any]:
     version = str(manifest.get("bundle_format_version"))
     if version not in ("1", FORMAT):
         raise BadFile(f"its format is version {version}, and this flowrun reads 1 and {FORMAT}; upgrade flowrun")
-    bundle_id, bundle_version = manifest.get("bundle_id"), manifest.get("bundle_version") or "0.0.0"
+    bundle_id, bundle_version = manifest.get("bundle_id"), manifest.get("bundle_version") or NO_VERSION
     if not isinstance(bundle_id, str) or not re.fullmatch(ID, bundle_id):
         raise BadFile("its bundle_id must be letters, digits, _ and -")
     if not isinstance(bundle_version, str) or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,79}", bundle_version):

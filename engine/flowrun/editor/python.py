@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 
 from flowrun.errors import NodeError
-from flowrun.flow.code import MAX_CODE_LENGTH, import_probes
+from flowrun.flow.code import MAX_CODE_LENGTH, import_probes, without_future
 from flowrun.flow.data import plain
 from flowrun.flow.expressions import parse_python
 from flowrun.flow.hints import suggest
@@ -77,7 +77,7 @@ class Code:
             return await sandbox.run(program, plain(inputs)[0])
         except CodeError as error:
             lines = program.split("\n")
-            if not error.line or error.line > len(lines):
+            if not error.line or not _TO_DATA.count("\n") < error.line <= len(lines):
                 raise
             raise NodeError(f"{error}, at: {lines[error.line - 1].strip()[:200]}") from None
 
@@ -86,8 +86,8 @@ class Code:
 class Library:
     """A flow's `functions`, which its pin expressions may call."""
 
-    text: str = ""
-    names: Collection[str] = ()
+    text: str
+    names: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def code_of_body(body: str, pins: Iterable[str]) -> Code:
 
 
 def code_of_module(module: str, function: str) -> Code:
-    tree = _parse(module)
+    tree = _parse(without_future(module))
     _check_imports(tree)
     if function not in (defined := _defined(tree)):
         raise SyntaxError(f'it defines no function "{function}"; {suggest(function, defined)}')
@@ -126,7 +126,7 @@ def code_of_module(module: str, function: str) -> Code:
 
 
 def library_entry(name: str, code: str) -> str:
-    tree = _parse(code)
+    tree = _parse(without_future(code))
     if name not in _defined(tree):
         raise SyntaxError(f'it must define the function "{name}"')
     return _lower(tree) + "\n"

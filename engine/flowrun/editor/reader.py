@@ -1,5 +1,6 @@
 """Makes a `Flow` of an editor document: a `Node` for each box that execution reaches."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from functools import partial
@@ -11,9 +12,10 @@ from flowrun.editor.drawing import Box, Wire, following, pure_sources, reach
 from flowrun.editor.kinds import models
 from flowrun.editor.steps import Ending, execute
 from flowrun.editor.values import ABSENT, as_list, as_name, as_object
+from flowrun.flow.compact import VERSION
 from flowrun.flow.declare import NodeType, Pin, Schema
 from flowrun.flow.files import Files, Where
-from flowrun.flow.model import Catalog, Flow, Node
+from flowrun.flow.model import NO_VERSION, Catalog, Flow, Node
 from flowrun.flow.values import Literal, Value
 
 # The editor checks no types. These are declared so that the command line knows what to make of typed text.
@@ -43,6 +45,7 @@ def read_flow(document: dict[str, Any], where: Where, files: Files, catalog: Cat
     for box in boxes:
         for _, wire in box.all_wires():
             readers.get(wire.source, []).append(wire)
+    version = as_name(document.get("version"))  # the editor writes none, but one who packs the flow again needs one
     return Flow(
         id=flow_id,
         where=where,
@@ -52,6 +55,7 @@ def read_flow(document: dict[str, Any], where: Where, files: Files, catalog: Cat
         outputs=tuple(dict.fromkeys(outputs)),
         inputs=inputs,
         open_inputs=True,
+        version=version if re.fullmatch(VERSION, version) else NO_VERSION,
         description=as_name(document.get("description")) or as_name(document.get("name")),
         interfaces=tuple(filter(None, map(as_name, as_list(document.get("interfaces"))))),
     )

@@ -11,7 +11,7 @@ from flowrun.flow.edges import Wiring
 from flowrun.flow.expressions import UNREAD
 from flowrun.flow.files import Files, Unparsed, Where
 from flowrun.flow.hints import guess, suggest
-from flowrun.flow.model import END, Catalog, Flow, Node, Requirement
+from flowrun.flow.model import END, NO_VERSION, Catalog, Flow, Node, Requirement
 from flowrun.flow.pins import ValueReader
 from flowrun.flow.schemas import schema_fault, violations
 from flowrun.flow.values import Literal, Object
@@ -90,7 +90,7 @@ class CompactReader:
             required=tuple(name for name, schema in inputs.items() if "default" not in schema),
             requirements=requirements,
             variables=variables,
-            version=top.get("version", "0.0.0"),
+            version=top.get("version", NO_VERSION),
             description=top.get("description", ""),
             interfaces=self._names(top, "interfaces"),
             tools=self._names(top, "tools") if "tools" in top else None,
@@ -111,7 +111,7 @@ class CompactReader:
                 self.fault(self.where / key, f'"{key}" must be a JSON {wanted}, not {preview(data, 60)}')
         if "id" not in mistyped and not re.fullmatch(ID, top.get("id", "")):
             self.fault(self.where / "id", 'a flow needs an "id" of letters, digits, _ and -, such as "my-flow"')
-        if not re.fullmatch(VERSION, top.get("version", "0.0.0")):
+        if not re.fullmatch(VERSION, top.get("version", NO_VERSION)):
             self.fault(self.where / "version", 'write the version as three numbers, such as "1.0.0" or "1.0.0-rc.1"')
         if "nodes" not in top and "nodes" not in mistyped:
             self.fault(self.where, 'a flow needs "nodes", a list of its steps')

@@ -10,6 +10,7 @@ from flowrun.flow.files import Files, Where
 from flowrun.flow.values import Literal, Value
 
 END = "end"
+NO_VERSION = "0.0.0"
 
 
 @dataclass(slots=True, eq=False)
@@ -61,7 +62,7 @@ class Flow:
     open_inputs: bool = False  # whether inputs that it does not declare are taken too
     requirements: tuple[Requirement, ...] = ()
     variables: dict[str, Any] = field(default_factory=dict)
-    version: str = "0.0.0"
+    version: str = NO_VERSION
     description: str = ""
     interfaces: tuple[str, ...] = ()
     tools: tuple[str, ...] | None = None  # None: whatever the flow that calls it allows

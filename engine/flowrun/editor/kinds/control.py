@@ -137,9 +137,8 @@ class _Restart(Exception):
 
 
 def _branches(box: Box) -> list[str]:
-    return sorted(
-        (name for name in box.exits if name.startswith("then:")), key=lambda name: int(name.removeprefix("then:"))
-    )
+    names = [name for name in box.exits if name.startswith("then:")]
+    return sorted(names, key=lambda name: int(name.removeprefix("then:")))
 
 
 async def _run_branch(box: Box, step: Step, branch: str) -> None:

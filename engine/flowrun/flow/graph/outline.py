@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from flowrun.flow.model import Flow, Node, Program
+from flowrun.flow.model import NO_VERSION, Flow, Node, Program
 
 # Past these, subflows stay closed and bodies are drawn as plain exits.
 MAX_BOXES = 5000
@@ -36,14 +36,13 @@ class Arrow:
 @dataclass
 class Panel:
     boxes: list[Box] = field(default_factory=list)
-    starts: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
 
 
 def outline(program: Program, subflows: bool = False) -> Box:
     """The root flow as one box. With `subflows`, each subflow's nodes are shown inside the node that calls it."""
     root = program.root
-    version = "" if root.version == "0.0.0" else root.version
+    version = "" if root.version == NO_VERSION else root.version
     inside = _Outliner(program, subflows).flow(root, (root,), 0)
     return Box("", _short(root.id, 80), version, note=_short(root.description, 400), inside=inside)
 
@@ -108,7 +107,7 @@ class _Outliner:
                     drawn.add(target)
                     names.append(target)
         boxes = {name: _box(flow, flow.nodes[name]) for name in names}
-        panel = Panel(list(boxes.values()), [boxes[name] for name in starts if name in boxes])
+        panel = Panel(list(boxes.values()))
         for name, box in boxes.items():
             node, inner = flow.nodes[name], bodies[name] and body(flow.nodes[name])
             if inner and node.exits.get(inner):
