@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from support.flows import flowrun, write_flow
-from support.manual import check_console, write_files
+from support.manual import blocks, check_console, write_files
 
 PAGE = "docs/plugins.md"
 
@@ -34,6 +34,15 @@ def with_acme(tmp_path):
 
 def test_the_examples(with_acme, tmp_path):
     check_console(PAGE, tmp_path, with_acme)
+
+
+def test_the_tool_that_gives_a_source(tmp_path):
+    (tmp_path / "rules.py").write_text(blocks(PAGE, "python")[1])
+    env = install(tmp_path, {"flowrun.tools": {"harbour_rules": "rules:harbour_rules"}})
+    read = {"id": "read", "type": "call_tool", "tool": "harbour_rules"}
+    done = flowrun(write_flow(tmp_path, [read], outputs={"read": "{{ read }}"}), "--json", env=env)
+    outputs = json.loads(done.stdout)["read"]
+    assert (outputs["text"], outputs["passages"]) == ("Ships keep to five knots.", [f"{outputs['source_id']}.1"])
 
 
 def test_plugins_are_validated_and_offered_to_editors(with_acme, tmp_path):

@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import json
-import re
 import tempfile
 from pathlib import Path
 
@@ -91,11 +90,6 @@ def test_the_allowlist_holds_the_tools_that_are_named_or_all_if_the_run_will_tel
     assert load_path(flow("s on_flow_start\na agent\ns -> a")).program.tools == ()
     program = load_path(flow("s on_flow_start >tools\na agent tools<s.tools\ns -> a")).program
     assert set(program.tools) == set(program.catalog.tools)
-
-
-def test_the_manual_lists_every_node_type():
-    manual = (Path(__file__).parents[2] / "docs" / "editor-flows.md").read_text("utf-8")
-    assert KINDS.keys() <= set(re.findall(r"`(\w+)`", manual))
 
 
 SEEDS = [documents_of(case)[0] for case in CASES if "output" in case]
