@@ -66,10 +66,10 @@ async def time_loop(engine: Engine, data: Path, passes: int) -> float:
     """From the flow's file to the stored result, in a process that has run a flow before."""
     cpu, wall = [], []
     for _ in range(9):
-        started = time.process_time(), time.perf_counter()
+        cpu_before, wall_before = time.process_time(), time.perf_counter()
         result = await engine.run(data / "flows/loop2000.json", {"n": passes})
-        cpu.append(time.process_time() - started[0])
-        wall.append(time.perf_counter() - started[1])
+        cpu.append(time.process_time() - cpu_before)
+        wall.append(time.perf_counter() - wall_before)
         assert result.outputs["total"] == passes * (passes - 1) / 2
     print(
         f"     {passes:,} passes, median of 9: {statistics.median(cpu):.3f} s CPU, {statistics.median(wall):.3f} s wall"
@@ -88,9 +88,12 @@ async def recorded_cases(data: Path, home: Path) -> None:
 
 def example_of(schema: dict[str, Any], name: str = "") -> Any:
     """A value that fits the schema. Every boolean is true, so the chair always asks for another round."""
-    if "enum" in schema or "anyOf" in schema:
-        return schema["enum"][0] if "enum" in schema else example_of(schema["anyOf"][0], name)
-    match schema.get("type")[0] if isinstance(schema.get("type"), list) else schema.get("type"):
+    if "enum" in schema:
+        return schema["enum"][0]
+    if "anyOf" in schema:
+        return example_of(schema["anyOf"][0], name)
+    kind = schema.get("type")
+    match kind[0] if isinstance(kind, list) else kind:
         case "object":
             return {key: example_of(member, key) for key, member in schema.get("properties", {}).items()}
         case "array":
@@ -142,7 +145,7 @@ def deep_research(bundle: Path, folder: Path) -> int:
     print(f"     {len(made)} model calls of {LATENCY} s each, {time.perf_counter() - started:.1f} s in all")
     check_files(bundle.name, done, folder / "whole")
     reviews = [call for call in made if is_review(call)]
-    rounds = [reviews[first : first + 3] for first in range(0, len(reviews), 4)]
+    rounds = [reviews[first : first + 3] for first in range(0, len(reviews), 4)]  # three critics, then the chair
     overlaps = [min(call.ended for call in three) - max(call.started for call in three) for three in rounds]
     check("  its three critics overlap in both rounds", len(overlaps) == 2 and min(overlaps) > 0, overlaps)
     return len(made)
