@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from flowrun.api.results import Result, RunFailed
     from flowrun.api.running import Run
     from flowrun.errors import FlowrunError, Halt, InvalidFlow, NodeError, UsageError
+    from flowrun.evidence.source import Document, Span
     from flowrun.flow.declare import Between, Exit, node_type
     from flowrun.run.events import Event
     from flowrun.run.interpreter import Step
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Between",
+    "Document",
     "Engine",
     "Event",
     "Exit",
@@ -31,6 +33,7 @@ __all__ = [
     "Result",
     "Run",
     "RunFailed",
+    "Span",
     "Step",
     "ToolResult",
     "UsageError",
@@ -47,6 +50,7 @@ _HOMES = {
     "api.engine": ("Engine",),
     "api.results": ("Result", "RunFailed"),
     "api.running": ("Run",),
+    "evidence.source": ("Document", "Span"),
     "flow.declare": ("Between", "Exit", "node_type"),
     "run.events": ("Event",),
     "run.interpreter": ("Step",),

@@ -7,7 +7,7 @@ FlowrunError
 └── Halt             the run cannot go on for now, whatever the flow says; resume it once the cause is mended
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -46,16 +46,3 @@ class NodeError(FlowrunError):
 
 class Halt(FlowrunError):
     """A refused key, a spent quota, a full disk: no `error` exit is taken, and the run can be resumed."""
-
-
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest known one, or else the choices."""
-    from difflib import get_close_matches
-
-    by_folded = {choice.casefold(): choice for choice in known}
-    if close := get_close_matches(name[:100].casefold(), by_folded, n=1):
-        return f'did you mean "{by_folded[close[0]]}"?'
-    choices = list(by_folded.values())
-    if not choices:
-        return "there are none"
-    return "choose from " + ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")

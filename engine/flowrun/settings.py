@@ -10,7 +10,8 @@ from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
+from flowrun.hints import suggest
 
 
 def _split(value: object) -> object:

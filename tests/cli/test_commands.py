@@ -16,6 +16,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples/harbour-ferry"
 QUESTION = "What will the electric ferries cost, and when will they enter service?"
 
 
+@pytest.mark.needs_pdf
 def test_with_no_model_the_example_gives_a_brief_that_opens_with_the_answer(tmp_path):
     run = flowrun(
         "deep-research", "--docs", EXAMPLE, "--effort", "THOROUGH", stdin=f"\ufeff{QUESTION}\r\n", cwd=tmp_path
@@ -140,6 +141,7 @@ def test_an_output_is_reviewed_from_another_terminal(tmp_path):
     assert json.loads(flowrun("resume", "--answer", "@edit.json", cwd=tmp_path).stdout) == {"steps": [1, 2]}
 
 
+@pytest.mark.needs_pdf
 def test_any_markdown_is_converted(tmp_path):
     (tmp_path / "notes.md").write_text("\ufeff# Notes\r\n\r\nSome *text*.\r\n")
     assert flowrun("export", "notes.md", cwd=tmp_path).stdout.split() == ["notes.docx", "notes.pdf"]

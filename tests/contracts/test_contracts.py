@@ -9,6 +9,7 @@ from support.flows import flowrun, write_flow
 
 
 @pytest.mark.parametrize("bundle", [listing.name for listing in shipped()])
+@pytest.mark.needs_pdf
 def test_a_shipped_bundle_keeps_its_contract(bundle):
     tested = flowrun("test", bundle)
     assert tested.returncode == 0, tested.stdout + tested.stderr
@@ -19,6 +20,7 @@ def edit(path, old, new):
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
 
 
+@pytest.mark.needs_pdf
 def test_a_raised_cap_a_dropped_output_and_an_added_tool_each_break_it(tmp_path):
     flowrun("unpack", "deep-research", tmp_path)
     edit(tmp_path / "efforts.json", '"max_review_rounds": 2', '"max_review_rounds": 3')

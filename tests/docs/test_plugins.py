@@ -22,7 +22,7 @@ def install(folder, groups):
 
 
 def install_node(folder, source):
-    (folder / "acme.py").write_text(f"from typing import *\nfrom flowrun import Between, node_type\n{source}\n")
+    (folder / "acme.py").write_text(f"from typing import *\nfrom flowrun import *\n{source}\n")
     return install(folder, {"flowrun.nodes": {"added": "acme:added"}})
 
 
@@ -61,6 +61,7 @@ def test_plugins_are_validated_and_offered_to_editors(with_acme, tmp_path):
         ("import not_there", "cannot be loaded (No module named 'not_there')"),
         ("async def added(step): ...", "must be a function declared with @flowrun.node_type"),
         ("@node_type('if')\nasync def added(step): ...", 'takes the name "if"'),
+        ("@tool()\ndef added(reach): ...", "must be an `async def`"),
         ("@node_type('a')\ndef added(step): ...", "must be an `async def`"),
         ("@node_type('a')\nasync def added(step, *, id: str): ...", 'every node has the key "id"'),
     ],
@@ -69,6 +70,12 @@ def test_a_faulty_plugin_is_named(tmp_path, source, problem):
     done = flowrun("validate", write_flow(tmp_path, []), env=install_node(tmp_path, source))
     assert done.returncode == 2
     assert done.stderr.startswith("flowrun: the plug-in acme:added ") and problem in done.stderr
+
+
+def test_leaving_by_an_undeclared_exit_fails_the_run(tmp_path):
+    env = install_node(tmp_path, "@node_type('a')\nasync def added(step): return Exit('elsewhere')")
+    done = flowrun(write_flow(tmp_path, [{"id": "n", "type": "a"}]), env=env)
+    assert (done.returncode, 'left by "elsewhere", which is not among its exits' in done.stderr) == (1, True)
 
 
 def test_pins_keep_their_names_and_are_checked_however_they_are_annotated(tmp_path):

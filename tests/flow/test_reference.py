@@ -6,16 +6,10 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from flowrun.api.catalog import catalog, load_path
-from flowrun.api.reference import generated_files
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "flows" / "flow.schema.json").read_text("utf-8"))
 VALIDATOR = Draft202012Validator(SCHEMA)
-
-
-def test_the_generated_files_are_current():
-    stale = [name for name, text in generated_files().items() if (ROOT / name).read_text("utf-8") != text]
-    assert not stale, "run scripts/build-reference"
 
 
 def test_everything_that_an_editor_offers_is_described():

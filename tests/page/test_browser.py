@@ -20,6 +20,7 @@ QUESTION = "What will the electric ferries cost, and when will they enter servic
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE = 90_000
 
+pytestmark = pytest.mark.needs_pdf  # with no fonts, the browser does not start either
 expect.set_options(timeout=PATIENCE)
 
 

@@ -41,6 +41,7 @@ def test_a_waiting_run_goes_on_and_its_bundle_still_runs(runs):
     assert flowrun("colour").returncode == 3
 
 
+@pytest.mark.needs_pdf
 def test_a_released_bundle_can_still_be_named_by_its_version(runs):
     released = json.loads(flowrun("show", runs["completed"], "--json").stdout)["flow"]
     assert flowrun("test", released).returncode == 0

@@ -11,6 +11,7 @@ from support.research import environment
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.needs_pdf
 def test_a_killed_run_resumes_to_the_same_report_and_repeats_no_recorded_call(lab, tmp_path, seed):
     whole = lab.run("thorough")
     chance, requests = random.Random(seed), len(lab.model.asked) + len(lab.site.asked)

@@ -78,6 +78,7 @@ def test_a_refusal_of_the_last_call_fails_the_run_and_resuming_repeats_nothing(l
     assert (len(lab.calls()), len(lab.site.asked)) == (paid + 1, fetched)
 
 
+@pytest.mark.needs_pdf
 def test_after_an_outage_resuming_tries_again_what_the_run_had_gone_on_without(lab):
     lab.script(**dict.fromkeys(["investigator", "critic", "chair", "draft"], lambda call: fault(400, "Down.")))
     failed = lab.fail()

@@ -14,6 +14,7 @@ from support.research import TOPICS, questions, respond, role
 SUFFIXES = {"md", "pdf", "docx", "manifest.json", "sources.json", "claims.json", "iterations.json", "warnings.json"}
 
 
+@pytest.mark.needs_pdf
 def test_a_thorough_run_writes_eight_files_that_agree(lab):
     result = lab.run("thorough")
 
@@ -48,6 +49,7 @@ def test_a_thorough_run_writes_eight_files_that_agree(lab):
     )
 
 
+@pytest.mark.needs_pdf
 def test_investigators_critics_and_writers_each_work_at_once(lab):
     together = threading.Barrier(3, timeout=30)
 

@@ -50,6 +50,7 @@ def test_a_full_disk_leaves_no_half_of_a_file(write, tmp_path, monkeypatch):
     assert flowrun.resume_run(failure.value.result.run_id).files[0].read_text() == "new"
 
 
+@pytest.mark.needs_pdf
 def test_a_run_may_replace_its_own_file_and_write_documents(tmp_path):
     nodes = [
         {"id": "each", "type": "loop", "items": ["one", "two"]},

@@ -10,7 +10,8 @@ import pytest
 
 from flowrun.errors import FlowrunError, UsageError
 from flowrun.store import Entry, StoreError, schema
-from support.cluster import Postgres, until
+from support.cluster import Postgres
+from support.gateway import until
 
 pytestmark = pytest.mark.anyio
 on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)

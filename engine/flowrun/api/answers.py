@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.flow.data import json_type, preview
+from flowrun.hints import suggest
 
 
 def fit_answer(question: dict[str, Any], answer: Any) -> Any:

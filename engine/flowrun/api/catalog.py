@@ -73,7 +73,7 @@ def load_path(path: Path, entry: str = "") -> Loaded:
 
 def unpack(bundle: Bundle, folder: Path) -> Path:
     """Write a bundle's source, and the schema that editors complete from. Returns the file to run."""
-    from flowrun.api.reference import SCHEMA_FILE, flow_schema
+    from flowrun.api.flow_schema import SCHEMA_FILE, flow_schema
 
     schema = flow_schema(catalog().node_types.values(), installed_tools().values())
     # One that is there already may be the user's own, or another version's.

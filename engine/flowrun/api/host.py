@@ -8,7 +8,7 @@ from typing import Any
 
 from flowrun.api.catalog import installed_tools
 from flowrun.api.options import Options, check_writable
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.evidence.readers import read_document
 from flowrun.evidence.retrieval import Library
 from flowrun.evidence.source import Source
@@ -16,6 +16,7 @@ from flowrun.evidence.store import Snapshot, Snapshots
 from flowrun.export import Format, pdf_problem, prepare
 from flowrun.flow.model import Program
 from flowrun.flow.sandbox import Sandbox
+from flowrun.hints import suggest
 from flowrun.models import Choice, Models
 from flowrun.nodes.asking import ModelAccess
 from flowrun.nodes.dispatch import Toolbox

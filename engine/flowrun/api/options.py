@@ -8,8 +8,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.flow.model import Program
+from flowrun.hints import suggest
 from flowrun.store import RunRecord
 from flowrun.tools.web import Filters
 

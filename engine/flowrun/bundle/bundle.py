@@ -12,9 +12,9 @@ from flowrun.bundle.archive import MAX_BYTES, read_archive, write_archive
 from flowrun.errors import UsageError
 from flowrun.flow.compact import ID
 from flowrun.flow.files import BadFile, Files, MissingFile, decode
-from flowrun.flow.hints import suggest
 from flowrun.flow.load import load_program
 from flowrun.flow.model import NO_VERSION, Catalog, Flow, Program
+from flowrun.hints import suggest
 
 FORMAT = "2"
 MANIFEST = "manifest.json"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from flowrun.bundle.bundle import MANIFEST, SOURCE, Bundle
 from flowrun.disk import publish
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.flow.files import BadFile, check_name
+from flowrun.hints import suggest
 from flowrun.store import Store
 
 _IN_WHEEL = Path(__file__).parent / "shipped"
@@ -65,7 +66,7 @@ class Shelf:
                 raise UsageError(f"{name} starts the sha256 of several bundles; give more digits")
         if not found:
             known = [listing.name if "@" in name else listing.id for listing in listings]
-            raise UsageError(f'no flow "{name}"; {suggest(name, known)}')
+            raise UnknownFlow(f'no flow "{name}"; {suggest(name, known)}')
         return ([listing for listing in found if "-" not in listing.version] or found)[-1]
 
     async def open(self, listing: Listing) -> Bundle:
@@ -85,6 +86,10 @@ class Shelf:
         await self.check_name_is_free(bundle)
         if await self._store.install(bundle.id, bundle.version, bundle.data) != bundle.sha256:
             raise VersionTaken(bundle, "is already installed")
+
+
+class UnknownFlow(UsageError):
+    """No bundle has that name."""
 
 
 class VersionTaken(UsageError):

@@ -8,12 +8,13 @@ import click
 
 from flowrun import Engine, UsageError
 from flowrun.api.catalog import Loaded
+from flowrun.bundle.shelf import UnknownFlow
 from flowrun.cli import shared
 from flowrun.cli.attend import attend
 from flowrun.cli.terminal import inert, parse_json, with_engine
-from flowrun.errors import suggest
 from flowrun.flow.data import MAX_VALUE_SIZE
 from flowrun.flow.model import Flow
+from flowrun.hints import suggest
 
 _REQUEST_INPUTS = ("request", "prompt")
 _MODEL_OPTIONS = ("provider", "model")
@@ -67,8 +68,8 @@ def command_for(name: str, commands: list[str]) -> click.Command:
 async def _load(engine: Engine, name: str, commands: list[str]) -> Loaded:
     try:
         return await engine.load(name)
-    except UsageError as error:
-        if not str(error).startswith("no flow") or "@" in name:
+    except UnknownFlow:
+        if "@" in name:
             raise
         known = [*dict.fromkeys(listing.id for listing in await engine.bundles()), *commands]
         raise UsageError(f'no flow or command "{name}"; {suggest(name, known)}') from None

@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from flowrun.editor.drawing import EXEC_OUT, WHOLE, Box, Wire, following, pure_sources, reach
 from flowrun.editor.values import as_name
 from flowrun.flow.declare import Problems
-from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import Program
+from flowrun.hints import guess, suggest
 
 _MOST_GUESSES = 200
 

@@ -11,7 +11,7 @@ from flowrun.editor.values import as_name, as_object
 from flowrun.editor.wiring import REROUTE, Edge, Wiring
 from flowrun.flow.data import json_type, preview
 from flowrun.flow.files import Files, Unparsed, Where
-from flowrun.flow.hints import guess
+from flowrun.hints import guess
 
 MAX_NODES = 2_000
 MAX_EDGES = 20_000

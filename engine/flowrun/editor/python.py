@@ -15,8 +15,8 @@ from flowrun.errors import NodeError
 from flowrun.flow.code import MAX_CODE_LENGTH, import_probes, without_future
 from flowrun.flow.data import plain
 from flowrun.flow.expressions import parse_python
-from flowrun.flow.hints import suggest
 from flowrun.flow.sandbox import TO_DATA, CodeError, Sandbox, refusals
+from flowrun.hints import suggest
 
 _MOST_IMPORTS = 50
 _TO_DATA = TO_DATA.replace("_data(", "_flowrun_data(")

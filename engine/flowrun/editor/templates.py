@@ -8,7 +8,7 @@ from typing import Any
 from flowrun.editor.values import ABSENT, joined, keys_of, look_up, text, to_json
 from flowrun.errors import NodeError
 from flowrun.flow.data import check_size, preview
-from flowrun.flow.hints import suggest
+from flowrun.hints import suggest
 
 _FILTERS: dict[str, Callable[[str], str]] = {"trim": str.strip, "lower": str.lower, "upper": str.upper}
 _MAX_FILTERS = 16

@@ -10,7 +10,7 @@ from flowrun.editor.kinds import KINDS
 from flowrun.editor.values import as_list, as_name, as_object
 from flowrun.flow.data import json_type
 from flowrun.flow.files import Files, Where
-from flowrun.flow.hints import suggest
+from flowrun.hints import suggest
 
 REROUTE = Kind("reroute", lambda visit: None, Manner.PURE)
 _ENDS = ("source", "sourceHandle", "target", "targetHandle")

@@ -24,6 +24,9 @@ class Mark(IntFlag):
     """A line of the source ended here."""
 
 
+HTML_TAGS = {Mark.CODE: "code", Mark.BOLD: "b", Mark.ITALIC: "i", Mark.STRIKE: "s", Mark.SUB: "sub", Mark.SUP: "sup"}
+
+
 PLAIN = Mark(0)
 
 

@@ -10,11 +10,11 @@ from flowrun.flow.declare import NO_TYPE, NODE_KEYS, NodeType
 from flowrun.flow.edges import Wiring
 from flowrun.flow.expressions import UNREAD
 from flowrun.flow.files import Files, Unparsed, Where
-from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import END, NO_VERSION, Catalog, Flow, Node, Requirement
 from flowrun.flow.pins import ValueReader
 from flowrun.flow.schemas import schema_fault, violations
 from flowrun.flow.values import Literal, Object
+from flowrun.hints import guess, suggest
 
 MAX_NODES = 20_000
 

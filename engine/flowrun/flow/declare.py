@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from flowrun.flow.data import as_text, json_type, preview
-from flowrun.flow.hints import suggest
+from flowrun.hints import suggest
 
 if TYPE_CHECKING:
     from flowrun.flow.files import Where
@@ -178,7 +178,16 @@ def node_type(name: str, **declared: Any) -> Callable[[Run], NodeType]:
             raise TypeError(f"the function of the node type {name} must be an `async def`")
         if taken := [pin for pin in pins if pin in NODE_KEYS]:
             raise TypeError(f'every node has the key "{taken[0]}", so {name} must call that pin something else')
-        return NodeType(name, inspect.getdoc(run) or "", run, pins, **declared)
+
+        async def checked(step: Any, /, **arguments: Any) -> dict[str, Any] | Exit:
+            result = await run(step, **arguments)
+            # No edge can leave such an exit, so the run would end here as if all were well.
+            if isinstance(result, Exit) and result.name not in (*kind.exits, "error") and not kind.exits_from:
+                raise TypeError(f'the node type {name} left by "{result.name}", which is not among its exits')
+            return result
+
+        kind = NodeType(name, inspect.getdoc(run) or "", checked, pins, **declared)
+        return kind
 
     return declare
 

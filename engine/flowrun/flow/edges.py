@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from flowrun.flow.declare import NO_TYPE
 from flowrun.flow.expressions import UNREAD
 from flowrun.flow.files import Files, Where
-from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import END, Node
+from flowrun.hints import guess, suggest
 
 
 class _Mention(NamedTuple):

@@ -7,9 +7,9 @@ import warnings
 from collections.abc import Callable, Collection
 
 from flowrun.flow.files import Where
-from flowrun.flow.hints import suggest
 from flowrun.flow.sandbox import TO_DATA
 from flowrun.flow.values import Expression, Literal, Read, Reference, Template, Value
+from flowrun.hints import suggest
 
 MAX_LENGTH = 4000
 

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NoReturn, Self
 
 from flowrun.errors import Fault, FlowrunError, InvalidFlow
-from flowrun.flow.hints import guess
 from flowrun.flow.json_text import BadJson, JsonPath, member_starts, parse_json
+from flowrun.hints import guess
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_TOTAL_BYTES = 64 * 2**20

@@ -6,10 +6,10 @@ from typing import Any
 
 from flowrun.errors import NodeError, UsageError
 from flowrun.flow.data import preview
-from flowrun.flow.hints import suggest
 from flowrun.flow.model import Flow
 from flowrun.flow.sandbox import Sandbox
 from flowrun.flow.schemas import violations
+from flowrun.hints import suggest
 
 
 def bind_inputs(flow: Flow, given: Mapping[str, Any]) -> dict[str, Any]:

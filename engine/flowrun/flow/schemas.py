@@ -11,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from flowrun.flow.data import json_type, preview
-from flowrun.flow.hints import guess, suggest
+from flowrun.hints import guess, suggest
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

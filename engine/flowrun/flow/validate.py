@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 
 from flowrun.flow.declare import Shape
 from flowrun.flow.files import Where
-from flowrun.flow.hints import guess, suggest
 from flowrun.flow.model import Flow, Node, Program
 from flowrun.flow.order import Order, analyse, keeps_body_apart
 from flowrun.flow.schemas import schema_fault
 from flowrun.flow.values import Literal, Read, Value, members
+from flowrun.hints import guess, suggest
 
 # Bodies and subflows inside one another, counted together.
 MAX_DEPTH = 64

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from flowrun.errors import NodeError
 from flowrun.flow.data import as_text, check_size, json_type, preview
 from flowrun.flow.files import Where
-from flowrun.flow.hints import guess
 from flowrun.flow.sandbox import Sandbox
+from flowrun.hints import guess
 
 
 class Names(Protocol):

@@ -11,9 +11,10 @@ from flowrun.api.catalog import catalog
 from flowrun.bundle import Bundle
 from flowrun.bundle.archive import MAX_BYTES
 from flowrun.bundle.shelf import Listing
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.gateway.http import Json, Served, download
 from flowrun.gateway.service import Entrypoint, NotFound, Service, input_schema
+from flowrun.hints import suggest
 from flowrun.workers import WorkerError
 
 router = APIRouter(prefix="/api/gateway", tags=["bundles"])

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from flowrun.bundle.shelf import Listing
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.flow.model import Flow
 from flowrun.gateway.faults import OpenAiFault, openai_error
 from flowrun.gateway.http import Events, Folders, Json, Name, Served, to_json
@@ -16,6 +16,7 @@ from flowrun.gateway.joining import Ticket
 from flowrun.gateway.service import NotFound, Service
 from flowrun.gateway.views import RunView
 from flowrun.gateway.waiting import completed, take_ticket, wait_for
+from flowrun.hints import suggest
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"], responses={"4XX": {"model": OpenAiFault, "description": "Refused"}})
 

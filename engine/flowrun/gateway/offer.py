@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
+from flowrun.hints import suggest
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,10 @@ import flowrun
 from flowrun.api.engine import Engine
 from flowrun.api.host import needs_of
 from flowrun.bundle.shelf import Listing
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
 from flowrun.flow.model import Flow
 from flowrun.gateway.offer import Offer
+from flowrun.hints import suggest
 from flowrun.store import RunRecord
 
 logger = logging.getLogger("flowrun.gateway")

@@ -2,11 +2,11 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
-from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
 from typing import Any
+
+from flowrun.retry_after import seconds_asked
 
 
 class Kind(Enum):
@@ -108,10 +108,8 @@ def _error(body: str) -> dict[str, Any]:
 
 def _wait(headers: Mapping[str, str], body: str) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    if date := parsedate_tz(headers.get("retry-after")):
-        return max(0.0, mktime_tz(date) - time.time())
+        if (asked := seconds_asked(headers.get(name, ""))) is not None:
+            return asked * unit
     if delay := re.search(r'"retryDelay": ?"(\d+(?:\.\d+)?)s"', body):  # Gemini
         return float(delay[1])
     return 5.0 if "Loading model" in body else None  # llama.cpp

@@ -4,7 +4,8 @@ import asyncio
 from contextlib import suppress
 from difflib import get_close_matches
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
+from flowrun.hints import suggest
 from flowrun.models.discovery import Facts, discover
 from flowrun.models.faults import Fault, Kind
 from flowrun.models.link import Link

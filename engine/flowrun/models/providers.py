@@ -7,7 +7,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import unquote, urlsplit
 
-from flowrun.errors import UsageError, suggest
+from flowrun.errors import UsageError
+from flowrun.hints import suggest
 
 if TYPE_CHECKING:
     from flowrun.settings import Settings

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from flowrun.errors import NodeError
 from flowrun.flow.declare import Between, Exit, Problems, Role, Shape, node_type
 from flowrun.flow.model import Node, Program
-from flowrun.flow.values import Literal, Value, members
+from flowrun.flow.validate import shape_of_schema
+from flowrun.flow.values import Literal, members
 from flowrun.models import Choice, Message, Reasoning, Reply, Request, ToolCall, ToolSpec
 from flowrun.nodes.asking import ask_model, choose_model, show_passages, show_texts, without_model
 from flowrun.nodes.dispatch import describe_lead, dispatch, usable_tools
@@ -48,16 +49,7 @@ _REPLY = {
 
 
 def _reply_outputs(node: Node, program: Program) -> Shape:
-    return dict.fromkeys(node.type.outputs) | {"data": _shape_promised(node.pins.get("schema"))}
-
-
-def _shape_promised(schema: Value | None) -> Shape:
-    """The keys of a reply, from a schema that may hold expressions."""
-    keywords = members(schema) or {}
-    properties = members(keywords.get("properties"))
-    if not properties or keywords.get("additionalProperties", Literal(False)) != Literal(False):
-        return None
-    return {key: _shape_promised(member) for key, member in properties.items()}
+    return dict.fromkeys(node.type.outputs) | {"data": shape_of_schema(node.pins.get("schema"))}
 
 
 def _opening(step: Step, prompt: str, evidence: Sequence[str], notes: Sequence[str]) -> Message:

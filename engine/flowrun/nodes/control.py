@@ -6,10 +6,10 @@ from typing import Annotated, Any
 from flowrun.errors import NodeError
 from flowrun.flow.data import as_text, check_size, plain
 from flowrun.flow.declare import Between, Body, Exit, Lazy, Problems, Role, Shape, node_type
-from flowrun.flow.hints import suggest
 from flowrun.flow.model import Node, Program
 from flowrun.flow.schemas import violations
 from flowrun.flow.values import Literal, members
+from flowrun.hints import suggest
 from flowrun.run.budget import Limit
 from flowrun.run.interpreter import Step
 from flowrun.run.state import StepError

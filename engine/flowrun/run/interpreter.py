@@ -13,7 +13,7 @@ from flowrun.flow.inputs import bind_inputs, check_requirements
 from flowrun.flow.model import Finish, Flow, Node
 from flowrun.flow.sandbox import Sandbox
 from flowrun.flow.validate import MAX_DEPTH, shape_of_node
-from flowrun.flow.values import Literal, Value
+from flowrun.flow.values import BadValue, Literal, Value
 from flowrun.run.effects import Effects
 from flowrun.run.journal import Trail
 from flowrun.run.state import MAX_BRANCHES, MAX_STEPS, Attempt, Runaway, Scope, StepError, Waiting
@@ -115,9 +115,11 @@ class Step(Effects):
             raise waiting[min(waiting)]
         return [results[index] for index in range(len(items))]
 
-    def locate(self, pin: str = "") -> str:
+    def locate(self, pin: str = "", keys: Sequence[str] = ()) -> str:
         """The place for an error message: file and line, flow, node, pin and loop pass."""
         where = self.node.where / pin if pin else self.node.where
+        for key in keys:
+            where /= key
         parts = [f'flow "{self.scope.flow.id}"', self.node.id and f'node "{self.node.id}"', pin and f'pin "{pin}"']
         return str(self.attempt.program.files.locate(where, ", ".join(filter(None, [*parts, *self.scope.passes]))))
 
@@ -127,7 +129,8 @@ class Step(Effects):
         except StepError:
             raise
         except NodeError as error:
-            raise StepError(self.locate(pin), str(error)) from None
+            keys = error.keys if isinstance(error, BadValue) else ()
+            raise StepError(self.locate(pin, keys), str(error)) from None
 
     async def execute(self) -> Exit:
         node, arguments = self.node, {}

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from flowrun.errors import suggest
 from flowrun.evidence.source import Document, Source
 from flowrun.flow.declare import Pin, pins_of
+from flowrun.hints import suggest
 
 if TYPE_CHECKING:
     from flowrun.evidence.retrieval import Library
@@ -87,7 +87,13 @@ class Tool:
 
 def tool(*, needs: Literal["web", "docs", ""] = "", stores: bool = False) -> Callable[[Function], Tool]:
     """Declare a tool from `async def name(reach, *, pins…)`. Its docstring is what a model is told."""
-    return lambda run: Tool(run.__name__, inspect.getdoc(run) or "", run, pins_of(run), needs, stores)
+
+    def declare(run: Function) -> Tool:
+        if not inspect.iscoroutinefunction(run):
+            raise TypeError(f"the function of the tool {run.__name__} must be an `async def`")
+        return Tool(run.__name__, inspect.getdoc(run) or "", run, pins_of(run), needs, stores)
+
+    return declare
 
 
 def misfit_arguments(pins: Mapping[str, Pin], arguments: Mapping[str, Any]) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import Annotated
 
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.flow.declare import Between
+from flowrun.hints import suggest
 from flowrun.tools.declare import Lead, Reach, Reading, ToolResult, tool
 from flowrun.tools.pages import Focus
 

@@ -35,6 +35,8 @@ async def play(scenario: Scenario, loaded: Loaded, engine: Engine, host: Scripte
         return [] if failure and failure in str(refusal) else [f"it was refused: {refusal}"]
     if not _ended_as_expected(result, failure):
         return [f"the run ended as {result.status}" + (f": {result.error}" if result.error else "")]
+    if result.unwritten and "files" in scenario:  # this machine lacks something, so the rest would only mislead
+        return result.unwritten
     facts = _Facts(host.sandbox, result, script, program)
     return [
         *_check_calls(counts, script),

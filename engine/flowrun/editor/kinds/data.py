@@ -24,7 +24,7 @@ from flowrun.editor.values import (
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.data import MAX_DEPTH, check_size, json_type, preview
-from flowrun.flow.hints import suggest
+from flowrun.hints import suggest
 
 _LITERALS = "literal_string literal_number literal_boolean literal_json literal_array json_schema"
 _BARE = " bare"  # no author's pin: holds a pipeline value that is no object, which code takes as its `_input`

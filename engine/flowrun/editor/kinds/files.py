@@ -8,7 +8,7 @@ from flowrun.editor.values import parse_strictly, text, to_json
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
 from flowrun.flow.data import preview
-from flowrun.flow.hints import suggest
+from flowrun.hints import suggest
 from flowrun.nodes import files
 
 _DOCUMENT = {"inputs": "file_path content title", "outputs": "bytes file_path sha256 content_type"}

@@ -10,8 +10,8 @@ from flowrun.editor.kinds.declare import EFFECT, PLAIN, kind
 from flowrun.editor.values import as_list, as_name, as_number, as_object, bounded, joined, text, to_json
 from flowrun.editor.visit import Visit
 from flowrun.errors import NodeError
-from flowrun.flow.hints import suggest
 from flowrun.flow.schemas import schema_fault
+from flowrun.hints import suggest
 from flowrun.models import Message, Reasoning, Request, ToolSpec
 from flowrun.nodes import agents
 from flowrun.nodes.asking import ask_model, choose_model, without_model

@@ -7,7 +7,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Literal, Self, get_args
 
-from flowrun.errors import NodeError, suggest
+from flowrun.errors import NodeError
 from flowrun.evidence.audit import formulas, inline
 from flowrun.evidence.audit.assertions import asserted
 from flowrun.evidence.audit.figures import Figure, figures, normalise
@@ -20,6 +20,7 @@ from flowrun.evidence.audit.splicing import spliced
 from flowrun.evidence.audit.statement import Statement
 from flowrun.evidence.audit.support import Support, implied, stated
 from flowrun.evidence.source import Passage
+from flowrun.hints import suggest
 
 Computed = Mapping[str, float | None]
 

@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from flowrun.errors import NodeError, UsageError, suggest
+from flowrun.errors import NodeError, UsageError
 from flowrun.evidence.readers import Unreadable
 from flowrun.evidence.retrieval import folders
 from flowrun.evidence.retrieval.index import Index, Match, Record, delete, index_path, prepare
 from flowrun.evidence.retrieval.search import search
 from flowrun.evidence.source import Document
+from flowrun.hints import suggest
 from flowrun.workers import WorkerError, Workers
 
 T = TypeVar("T")

@@ -9,10 +9,9 @@ from flowrun.export.diagrams import Drawing, NotDrawn, draw_diagram
 from flowrun.export.directions import stretches
 from flowrun.export.languages import CJK
 from flowrun.export.pdf.formulas import draw_formula
-from flowrun.export.report import Mark, Report, Span, Spans, plain
+from flowrun.export.report import HTML_TAGS, Mark, Report, Span, Spans, plain
 from flowrun.export.tables import Fitted, fit
 
-_TAGS = {Mark.CODE: "code", Mark.BOLD: "b", Mark.ITALIC: "i", Mark.STRIKE: "s", Mark.SUB: "sub", Mark.SUP: "sup"}
 # A word joiner goes here, so that a citation does not begin a line.
 _FIRST_CITATION = re.compile(r'(?<!</a>)(?=<a class="citation")')
 _ENDLESS_WORD = re.compile("[!-~\u00a1-\u02ff\u0370-\u052f\u2010-\u2bff]{300,}")  # Latin, Greek, Cyrillic, symbols
@@ -158,7 +157,7 @@ class Markup:
             return html
         if Mark.FORMULA in span.marks:
             return self._formula(span.text, False)
-        for mark, tag in _TAGS.items():
+        for mark, tag in HTML_TAGS.items():
             if mark in span.marks:
                 html = f"<{tag}>{html}</{tag}>"
         role = ' class="citation"' if Mark.CITATION in span.marks else ""

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 from flowrun.export.diagrams import NotDrawn
 from flowrun.export.mathml import to_mathml
 from flowrun.export.report import (
+    HTML_TAGS,
     Block,
     Code,
     Diagram,
@@ -27,7 +28,6 @@ from flowrun.gateway.page.claims import Claim, Ties
 
 Tree = list[Any]
 
-_TAGS = {Mark.CODE: "code", Mark.BOLD: "b", Mark.ITALIC: "i", Mark.STRIKE: "s", Mark.SUB: "sub", Mark.SUP: "sup"}
 # LaTeX has commands that would set these.
 _ACTIVE = ("href", "style", "class", "id")
 
@@ -106,7 +106,7 @@ class Markup:
             button = ["button", {"class": "citation", "data-source": source, **tie}, span.text.strip("[], ")]
             return ["span", {"class": "glued"}, button]
         tree: Tree | str = span.text
-        for mark, tag in _TAGS.items():
+        for mark, tag in HTML_TAGS.items():
             if mark in span.marks:
                 tree = [tag, {}, tree]
         if span.link.startswith("#"):

@@ -12,13 +12,13 @@ import time
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 from functools import cached_property
 from importlib.metadata import version
 
 import httpcore
 import httpx
 
+from flowrun.retry_after import seconds_asked
 from flowrun.tools.web.dial import Dialler
 from flowrun.tools.web.guard import Guard
 from flowrun.tools.web.limits import MB
@@ -59,12 +59,7 @@ class Reply:
 
     @property
     def retry_after(self) -> float:
-        asked = self.headers.get("retry-after", "")
-        with contextlib.suppress(ValueError, OverflowError):
-            date = parsedate_tz(asked)
-            seconds = mktime_tz(date) - time.time() if date else float(asked)
-            return min(seconds, 3600) if seconds > 0 else 0
-        return 0
+        return min(seconds_asked(self.headers.get("retry-after", "")) or 0, 3600)
 
     def raise_if_transient(self, pace: Pace, detail: str = "") -> None:
         """Raise for a status that is worth another attempt, and hold back all callers as long as the server asks."""

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from flowrun.errors import Halt, UsageError, suggest
+from flowrun.errors import Halt, UsageError
+from flowrun.hints import suggest
 from flowrun.settings import Settings
 from flowrun.tools.web.backends import BACKENDS, Backend, Denied
 from flowrun.tools.web.client import Client

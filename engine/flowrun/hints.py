@@ -3,8 +3,6 @@
 from bisect import bisect
 from collections.abc import Iterable
 
-from flowrun import errors
-
 _NEIGHBOURS = 40
 
 
@@ -22,8 +20,13 @@ def _candidates(name: str, known: Iterable[str]) -> list[str]:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """`errors.suggest`, for lists as long as a flow can make them."""
-    return errors.suggest(name, _candidates(name, known))
+    """The end of a message about an unknown name: the nearest known one, or else the choices."""
+    choices = list(dict.fromkeys(known))
+    if meant := guess(name, choices):
+        return f'did you mean "{meant}"?'
+    if not choices:
+        return "there are none"
+    return "choose from " + ", ".join(choices[:12]) + (", …" if len(choices) > 12 else "")
 
 
 def guess(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
