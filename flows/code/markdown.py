@@ -2,11 +2,8 @@
 
 An entry is a section or a list of them. Beside its heading and role, a section may have `text`, `paragraphs` (lists of
 sentences), `items` (a bullet each) and `rows` (a table, header first). A sentence is a text, or `text` and `passages`.
-Two things claim nothing about the world, and are printed unaudited in their place: a `record`, such as code that was
-run, and `ratings`, a table of the run's own marks whose cells are plain text.
+Other keys pass through. A `record`, such as code that was run, claims nothing about the world, and is printed unaudited.
 """
-
-import re
 
 ENDINGS = (".", "!", "?", "。", "！", "？", ":")
 
@@ -29,14 +26,7 @@ def table(rows):
     return "\n".join([lines[0], "|" + " --- |" * len(rows[0]), *lines[1:]]) if len(lines) > 1 else ""
 
 
-def literal(text):
-    return re.sub(r"([\\`*_\[\]<>$]|://|@)", r"\\\1", text)
-
-
 def section(given):
-    if "ratings" in given:
-        marks = table([[literal(cell) for cell in row] for row in given["ratings"]])
-        return {"role": "notes", "heading": given.get("heading", ""), "record": marks}
     blocks = [
         given.get("text") or "",
         *[" ".join(distinct(each)) for each in given.get("paragraphs") or []],

@@ -148,3 +148,19 @@ def test_a_chart_rests_on_its_caption(desk):
     chart = '```mermaid\nxychart-beta\ny-axis "Staff" 0 --> 500\nbar [120,{}]\nstyle A fill:#333\n```\n\nSource: @1'
     assert not desk("From 120 to 150.").problems(chart.format(150))
     assert desk("From 120 to 150.").problems(chart.format(151))
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "Recommended dose: {} mg @1.", "建议剂量：{}毫克 @1。", "Consider Acme, with {} staff @1.",
+        "It runs on {}V @1.", "| Drug | Recommended dose |\n|-|-|\n| A @1 | {} mg |",
+    ],
+)  # fmt: skip
+def test_a_cited_figure_that_looks_like_a_proposal_or_a_name_is_checked(desk, markdown):
+    assert not desk("It is 250.").problems(markdown.format(250))
+    assert desk("It is 250.").problems(markdown.format(500))
+
+
+def test_a_first_name_is_not_a_month(desk):
+    assert desk("Jan Smith made it. It was released in March 2007.").problems("It came out in 2008 @1.")

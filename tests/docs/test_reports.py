@@ -3,12 +3,15 @@
 import json
 import re
 
+import pytest
+
 from support.flows import flowrun
 from support.manual import ROOT, commands
 
 PAGE = "docs/reports.md"
 
 
+@pytest.mark.needs_pdf
 def test_a_run_writes_the_files_listed_and_the_commands_check_them(checkout):
     request = "What will the electric ferries cost?"
     run = flowrun("deep-research", request, "--docs", "examples/harbour-ferry", "--effort", "quick", cwd=checkout)

@@ -23,6 +23,7 @@ def file_of(result, suffix):
     return next(path for path in result.files if path.name.partition(".")[2] == suffix)
 
 
+@pytest.mark.needs_pdf
 def test_verify_names_any_file_that_was_edited(done):
     manifest = file_of(done, "manifest.json")
     sound = cli("verify", manifest)
@@ -56,6 +57,7 @@ def test_verify_names_a_claim_whose_quote_was_forged_along_with_its_hashes(done)
     assert f"claim {forged['claim_id']}, {forged['evidence'][0]['passage_id']}: the quote is not" in checked.stdout
 
 
+@pytest.mark.needs_pdf
 def test_files_moved_to_another_machine_are_checked_as_far_as_can_be(done, tmp_path):
     moved = shutil.copytree(done.files[0].parent, tmp_path / "elsewhere") / file_of(done, "manifest.json").name
     elsewhere = {"FLOWRUN_HOME": str(tmp_path / "other-home")}
@@ -69,6 +71,7 @@ def test_files_moved_to_another_machine_are_checked_as_far_as_can_be(done, tmp_p
 
 
 @pytest.mark.parametrize("command", ["replay", "export"])
+@pytest.mark.needs_pdf
 def test_the_same_bytes_are_made_again_with_no_model_and_no_network(done, tmp_path, monkeypatch, command):
     for name in ("PROVIDER", "MODEL", "BASE_URL", "SEARCH", "SEARXNG_URL"):
         monkeypatch.delenv(f"FLOWRUN_{name}")
@@ -87,6 +90,7 @@ def test_export_writes_over_nothing(done):
     assert (again.returncode, "writes over no file" in again.stderr, report.read_text()) == (1, True, "My own notes.")
 
 
+@pytest.mark.needs_pdf
 def test_with_no_pango_the_rest_is_written_and_export_adds_the_pdf(lab, monkeypatch):
     async def no_pdf(kind, *arguments):
         if kind == "pdf":

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from flowrun.flow.model import Node, Program
 
 Schema: TypeAlias = dict[str, Any]
+Outputs: TypeAlias = dict[str, Any]
 Problems: TypeAlias = Iterable[tuple["Where", str]]
 # The keys that a value is known to have, and theirs in turn. None means that only the run will tell.
 Shape: TypeAlias = Mapping[str, "Shape"] | None

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from flowrun.errors import NodeError
-from flowrun.flow.declare import Between, Exit, Problems, Role, Shape, node_type
+from flowrun.flow.declare import Between, Exit, Outputs, Problems, Role, Shape, node_type
 from flowrun.flow.model import Node, Program
 from flowrun.flow.validate import shape_of_schema
 from flowrun.flow.values import Literal, members
@@ -21,7 +21,6 @@ _PASSAGES_A_READING = 6
 _LINKS_A_READING = 12
 _LAST_TURN = "No more tools can be called. Give your final answer now, from what you have been shown."
 
-Outputs = dict[str, Any]
 Prompt = Annotated[str, "What is asked. It follows the evidence and the notes."]
 System = Annotated[str, "Standing instructions."]
 Evidence = Annotated[Sequence[str], "Ids of passages to show, best first. The last are left out if need be."]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flowrun.errors import NodeError
-from flowrun.evidence.audit import Checker, Statement, Verdict, edit, statements, tidy
+from flowrun.evidence.audit import Checker, Statement, Verdict, edit, escape, statements, tidy
 from flowrun.evidence.report import publishers
 from flowrun.evidence.store import Evidence
 from flowrun.models import PASSAGE_FORMAT, Choice, Message, Request
@@ -64,15 +64,17 @@ class Auditor:
         audited = {"heading": heading, "text": text, "claims": draft.claims(), "failed": draft.failed}
         if "gaps" in section:
             audited["gaps"] = [self._vetted(gap, draft.failed) for gap in section["gaps"]]
+        if section.get("ratings"):
+            header, *rows = section["ratings"]
+            audited["text"] = _table(header, [[self._vetted(name, draft.failed), *marks] for name, *marks in rows])
         return {**section, **audited, "rewritten": is_rewritten, "weakened": is_weak}
 
-    def _vetted(self, gap: str, failed: list[Record]) -> str:
-        """A gap is often in a planner's words. It is never left out, since the reader must hear of the loss."""
-        blanked, problems = self.checker.blank_out(gap)
+    def _vetted(self, words: str, failed: list[Record]) -> str:
+        """A gap, or the name of what is rated, is in a planner's words. It cites nothing, and cannot be left out."""
+        blanked, problems = self.checker.blank_out(words)
         if problems:
-            failed.append(
-                {"claim": gap, "status": "revised", "checks": [], "passages": [], "reason": "; ".join(problems)}
-            )
+            reason = "; ".join(problems)
+            failed.append({"claim": words, "status": "revised", "checks": [], "passages": [], "reason": reason})
         return blanked
 
     async def _write_again(self, draft: "_Draft", section: Mapping[str, Any]) -> "_Draft | None":
@@ -288,6 +290,11 @@ class _Draft:
 
 def _object(properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    first, *rest = (f"| {' | '.join(map(escape, cells))} |" for cells in (header, *rows))
+    return "\n".join([first, "|" + " --- |" * len(header), *rest])
 
 
 def _in_context(statement: Statement) -> str:

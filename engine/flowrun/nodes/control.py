@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from flowrun.errors import NodeError
 from flowrun.flow.data import as_text, check_size, plain
-from flowrun.flow.declare import Between, Body, Exit, Lazy, Problems, Role, Shape, node_type
+from flowrun.flow.declare import Between, Body, Exit, Lazy, Outputs, Problems, Role, Shape, node_type
 from flowrun.flow.model import Node, Program
 from flowrun.flow.schemas import violations
 from flowrun.flow.values import Literal, members
@@ -16,7 +16,6 @@ from flowrun.run.state import StepError
 
 MAX_PASSES = 100_000
 
-Outputs = dict[str, Any]
 Items = Annotated[list[Any], "The items to go through."]
 Collect = Annotated[Lazy | None, "Read after each pass; the values are gathered in `results`."]
 Start = Annotated[Any, "The first value of `carried`."]

@@ -7,15 +7,13 @@ from typing import Annotated, Any
 from flowrun.errors import NodeError
 from flowrun.flow.code import call_main, code_faults, signature_of
 from flowrun.flow.data import as_text, preview
-from flowrun.flow.declare import Exit, Problems, Role, Shape, node_type
+from flowrun.flow.declare import Exit, Outputs, Problems, Role, Shape, node_type
 from flowrun.flow.files import Where
 from flowrun.flow.model import Node, Program
 from flowrun.flow.validate import shape_of_value
 from flowrun.flow.values import Literal, members
 from flowrun.hints import suggest
 from flowrun.run.interpreter import Step
-
-Outputs = dict[str, Any]
 
 
 @node_type("define", shape=lambda node, _: shape_of_value(node.pins.get("values")), outputs={"…": "The values."})

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from flowrun.errors import NodeError
 from flowrun.evidence.verify import seal
 from flowrun.export import CitedPassage, Details, Format, safe_markdown
-from flowrun.flow.declare import node_type
+from flowrun.flow.declare import Outputs, node_type
 from flowrun.flow.schemas import violations
 from flowrun.nodes.asking import choose_model
 from flowrun.nodes.files import Written, save_document, save_text
@@ -18,12 +18,12 @@ from flowrun.run.journal import spending
 from flowrun.run.state import StepError
 from flowrun.store import RunRecord
 
-Outputs = dict[str, Any]
 Sections = Annotated[
     list[dict[str, Any]],
     "In order, each with a `heading` and Markdown `text`. It may have `evidence`, the passages that it was written "
     "from; a `role`: title, summary, notes, method or limitations; `own_columns`, the table columns that hold the "
-    "run's own ratings; and for limitations, `gaps` to list as they are.",
+    "run's own ratings; `gaps`, which the limitations list; and in place of text, `ratings`: a table of the run's own "
+    "marks, header first. Gaps and a rating's first cell are plain text, and lose whatever needs a source.",
 ]
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _CLAIMS = {"type": "array", "items": {"type": "object", "required": ["claim", "status", "passages"]}}
@@ -33,6 +33,7 @@ _SECTIONS = {
             **{key: {"type": "string"} for key in ("heading", "text", "otherwise")},
             **dict.fromkeys(("claims", "failed"), _CLAIMS),
             **dict.fromkeys(("evidence", "own_columns", "gaps"), _TEXTS),
+            "ratings": {"type": "array", "items": _TEXTS | {"minItems": 1}},
             "role": {"enum": ["title", "summary", "notes", "method", "limitations"]},
         }
     }

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from flowrun.errors import NodeError
 from flowrun.export.languages import Language
-from flowrun.flow.declare import Between, node_type
+from flowrun.flow.declare import Between, Outputs, node_type
 from flowrun.nodes.agents import Tools
 from flowrun.nodes.dispatch import Call, describe_lead, dispatch, usable_tools
 from flowrun.nodes.reading import (
@@ -26,7 +26,6 @@ from flowrun.run.state import StepError
 _READING_WAVES = 3
 _LEADS_SHOWN = 10
 
-Outputs = dict[str, Any]
 Queries = Annotated[Sequence[str], "Search queries."]
 Limit = Annotated[int, "How many passages to give.", Between(0, 1000)]
 Texts = Sequence[str]

@@ -31,7 +31,7 @@ def main(overview, sections, questions, verdict, labels):
         {"role": "notes", "key": "key_findings", "heading": labels["main_findings"], "items": overview["key_findings"]},
         sections,
         {"role": "notes", "heading": labels["contradictions"], "items": verdict["contradictions"]},
-        {"heading": labels["assessment"], "ratings": rows},
+        {"role": "notes", "heading": labels["assessment"], "ratings": rows},
         {"role": "notes", "heading": labels["further_research"], "items": further},
         {"role": "method", "heading": labels["method"]},
         {"role": "limitations", "heading": labels["limitations"], "gaps": lost},

@@ -13,7 +13,7 @@ def score_tables(synthesis, names, labels):
     criteria = [[labels["criterion"], labels["best_path"], labels["why"]]]
     criteria += [[each["criterion"], names[each["best_path"]], each["reason"]] for each in synthesis["criteria"]]
     return [
-        {"ratings": scores},
+        {"role": "notes", "ratings": scores},
         {"role": "notes", "rows": criteria, "own_columns": criteria[0][:2]},
     ]
 

@@ -58,7 +58,7 @@ _RELATIVE = re.compile(either([*_YEARS_AWAY, *_MONTHS_AWAY, *_DAYS_AWAY, *_WEEKD
 def dates(text: str, lowered: str) -> Iterator[Dated]:
     """A range of days is two dates in one place."""
     for month in _MONTH.finditer(lowered):
-        yield from _named(month, text[month.start()].isupper())
+        yield from _named(month, text[month.start()].isupper(), text[month.end() : month.end() + 2])
     for found in _NUMERIC.finditer(lowered):
         if found["year"]:
             yield *found.span(), (Date(int(found["year"]), int(found["month"]), int(found["day"])),)
@@ -104,7 +104,7 @@ def _days_away(word: str, today: datetime.date) -> list[int]:
     return [-(-ahead % 7), ahead % 7]
 
 
-def _named(month: re.Match[str], capitalised: bool) -> Iterator[Dated]:
+def _named(month: re.Match[str], capitalised: bool, following: str) -> Iterator[Dated]:
     text, (start, end) = month.string, month.span()
     before, after = _BEFORE.search(text, max(start - 24, 0), start), _DAYS_AFTER.match(text, end)
     if after and before and not _YEAR_AFTER.match(text, after.end()):
@@ -113,6 +113,8 @@ def _named(month: re.Match[str], capitalised: bool) -> Iterator[Dated]:
     if days:
         start, end = min(start, days.start()), max(end, days.end())
     year = _YEAR_AFTER.match(text, end)
-    if year or capitalised or (days and len(month[0]) > 3 and month[0] != "march"):  # "may" and "march" are verbs too
+    starts_a_name = following.startswith(" ") and following.isupper()  # Jan Smith
+    is_only_a_month = len(month[0]) > 3 and month[0] != "march"  # "may" and "march" are verbs too
+    if year or (days and (capitalised or is_only_a_month)) or (capitalised and not starts_a_name):
         for day in filter(None, days.groups()) if days else ["0"]:
             yield start, year.end() if year else end, (Date(int(year[1]) if year else 0, MONTHS[month[0]], int(day)),)

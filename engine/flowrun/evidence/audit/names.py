@@ -55,6 +55,8 @@ def is_name(figure: Figure, text: str, since_name: str | None, mentions: Callabl
     if not re.fullmatch(r"[\d.]+", figure.text):  # it has a unit or a scale, or its thousands are marked
         is_range = re.search(r"\d[a-z]+-$", before)  # 5mm-2m
         return is_joined(figure, text) and not is_range and not re.search("[%, \u2e80-\U0010ffff]", figure.text)
+    if re.match(r"(?:[VWALCF]|[MGTP]J|[TP]W|[PE]B)\b", after) and len(figure.text) > 1 and not is_joined(figure, text):
+        return False  # 48V
     if is_joined(figure, text) or re.match(r"[A-Z]{1,2}(?![A-Za-z])|[a-z]+\d|\.x\b", after):
         return True  # H100, 5G, 3.x
     counts = bool(_COUNTED.match(after)) and not _VERB.match(after)

@@ -36,11 +36,16 @@ _PROPOSAL = (
 _PROPOSAL_WORD = re.compile(rf"\b(?:{_PROPOSAL})|建议|假设|假定|路线图|行动计划|实施路[线径]|提案|推奨", re.I)
 # What opens a proposal anywhere, and what opens one under a heading such as "Next steps".
 _PROPOSES = re.compile(
-    rf"^\W*(?:(?:our|my|key) )?(?:{_PROPOSAL})[\w -]{{0,30}}[:：]|^\W*(?:assum(?:e|ing)|suppose|imagine|consider)\b"
+    rf"^\W*(?:(?:our|my|key) )?(?:{_PROPOSAL})[\w -]{{0,30}}[:：]"
+    r"|^\W*(?:assum(?:e|ing)|suppose|imagine|consider (?:an?|\w+ing))\b"
     r"|\b(?:we|I|this report) (?:would |therefore |also )?(?:recommend|propose|suggest|assume|advise)s?\b"
     r"|\b(?:our|my) (?:proposed|suggested|recommend\w+|proposal)\b|(?:^|[，：；]|我们|本报告|本文"
     r"|因此)\W*(?:建议|假设|假定)",
     re.I,
+)
+# A label such as "Recommended dose" is the source's where the statement cites one.
+_MAY_BE_A_SOURCES = re.compile(
+    r"\W*(?:(?:recommended|proposed|suggested|assumed) |(?:建议|假定)\w{2,6}(?:[:：]|$))", re.I
 )
 _ADVISES = re.compile(
     r"^(?:[^:：]{0,50}[:：] )?(?:run|start|set|allocate|budget|aim|pilot|limit|cap|keep|reserve|review|adopt|plan|hire"
@@ -78,13 +83,19 @@ def is_score(figure: Figure, text: str, statement: Statement) -> bool:
     labels = [label for label in labels if _SCORE_WORD.search(label) and _SCORE_LABEL.fullmatch(label)]
     if _OUR_SCORE.search(before) or any(re.search(_OURS, label, re.I) for label in labels):
         return True
-    cites = statement.citations or (statement.kind == "cell" and statement.inherited)
+    cites = _cites(statement)
     return bool(labels and (not cites or "confidence" in labels[0].lower())) or bool(out_of and not cites)
+
+
+def _cites(statement: Statement) -> bool:
+    return bool(statement.citations or (statement.kind == "cell" and statement.inherited))
 
 
 def is_proposed(figure: Figure, text: str, statement: Statement) -> bool:
     """What the writer proposes or assumes, up to where the sentence turns to its reasons."""
     before = text[max(figure.start - 300, 0) : figure.start]
+    if _cites(statement) and (_MAY_BE_A_SOURCES.match(text) or _MAY_BE_A_SOURCES.match(statement.column)):
+        return False
     if statement.kind in ("cell", "label") and _PROPOSAL_WORD.match(statement.column) and not statement.citations:
         return True
     is_advice = _PROPOSAL_WORD.search(statement.heading) or _PROPOSES.search(statement.lead_in)
