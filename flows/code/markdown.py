@@ -2,7 +2,7 @@
 
 An entry is a section or a list of them. Beside its heading and role, a section may have `text`, `paragraphs` (lists of
 sentences), `items` (a bullet each) and `rows` (a table, header first). A sentence is a text, or `text` and `passages`.
-Other keys pass through. A `record`, such as code that was run, claims nothing about the world, and is printed unaudited.
+Other keys pass through. A `record`, such as code that was run, claims nothing, and is printed unaudited.
 """
 
 ENDINGS = (".", "!", "?", "。", "！", "？", ":")
