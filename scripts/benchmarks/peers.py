@@ -74,8 +74,10 @@ def figure(measured, name):
     return json.loads(measured.printed.splitlines()[-1])[name]
 
 
-def median_of(times, job):
-    return statistics.median(job() for _ in range(times))
+def medians(times, figure_of, subjects):
+    """The subjects take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[figure_of(subject) for subject in subjects] for _ in range(times)]
+    return [statistics.median(figures) for figures in zip(*rounds, strict=True)]
 
 
 def row(work, peer, theirs, ours, unit, more_is_better=False):
@@ -164,20 +166,20 @@ def chains(_):
 
 
 def cpu(_):
-    used = [
-        median_of(3, lambda peer=peer: research_run(peer, "thorough", 0)[0].cpu) for peer in ("original", "flowrun")
-    ]
+    used = medians(5, lambda peer: research_run(peer, "thorough", 0)[0].cpu, ("original", "flowrun"))
     row("Thorough run with no model delay, CPU with child processes", "the original", *used, "s")
 
 
 def steps(_):
-    def both(*sizes):
-        yield lambda: measure("langgraph", "python", DRIVERS / "langgraph_steps.py", *sizes)
-        yield lambda: measure("flowrun", "python", DRIVERS / "flowrun_steps.py", "steps", *sizes)
+    def run(peer, *sizes):
+        driver = ["langgraph_steps.py"] if peer == "langgraph" else ["flowrun_steps.py", "steps"]
+        return measure(peer, "python", DRIVERS / driver[0], *driver[1:], *sizes)
 
-    rates = [median_of(3, lambda job=job: 2000 / figure(job(), "seconds")) for job in both(2000, 0)]
+    both = ("langgraph", "flowrun")
+    rates = medians(9, lambda peer: 2000 / figure(run(peer, 2000, 0), "seconds"), both)
     row("2,000 journalled steps, each synced", "LangGraph", *rates, "a second", more_is_better=True)
-    row("200 steps that each add 10 kB, stored", "LangGraph", *(job().stored / 1e6 for job in both(200, 10_000)), "MB")
+    stored = [run(peer, 200, 10_000).stored / 1e6 for peer in both]
+    row("200 steps that each add 10 kB, stored", "LangGraph", *stored, "MB")
 
 
 def loop(path):
@@ -191,15 +193,16 @@ def loop(path):
 
 
 def start_up(_):
-    imports = {
-        "original": "import abstractgateway.hosts.bundle_host",
-        "langgraph": "import langgraph.graph, langgraph.checkpoint.sqlite",
-    }
-    peers = {peer: median_of(5, lambda peer=peer: measure(peer, "python", "-c", imports[peer]).cpu) for peer in imports}
-    best = min(peers, key=peers.get)
-    for command in (["--help"], ["validate", ROOT / "flows/deep-research.json"], ["runs"]):
-        ours = median_of(9, lambda command=command: measure("flowrun", "flowrun", *command).cpu)
-        row(f"Start-up, CPU: `{command[0]}`", f"{best}, its import", peers[best], ours, "s")
+    imports = [
+        ("original", "python", "-c", "import abstractgateway.hosts.bundle_host"),
+        ("langgraph", "python", "-c", "import langgraph.graph, langgraph.checkpoint.sqlite"),
+    ]
+    commands = (["--help"], ["validate", ROOT / "flows/deep-research.json"], ["runs"])
+    subjects = [*imports, *(("flowrun", "flowrun", *command) for command in commands)]
+    original, langgraph, *ours = medians(9, lambda subject: measure(*subject).cpu, subjects)
+    theirs, best = min((original, "the original"), (langgraph, "LangGraph"))
+    for command, used in zip(commands, ours, strict=True):
+        row(f"Start-up, CPU: `{command[0]}`", f"importing {best}", theirs, used, "s")
 
 
 def size(_):

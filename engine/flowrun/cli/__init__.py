@@ -1,5 +1,6 @@
 """The command line. Commands import the engine only when they run, so that `--help` is quick."""
 
+import atexit
 import gc
 import sys
 
@@ -44,7 +45,9 @@ def flowrun() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # imports and runs make many objects and few cycles
+    gc.set_threshold(500_000, 1, 1)  # imports and runs make many objects and few cycles
+    atexit.register(gc.freeze)  # or Python would spend a tenth of a second on looking for them as it exits
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own command line, which is slow to import
     try:
         flowrun(prog_name="flowrun")
     except FlowrunError as error:
