@@ -171,14 +171,15 @@ def cpu(_):
 
 
 def steps(_):
-    def run(peer, *sizes):
-        driver = ["langgraph_steps.py"] if peer == "langgraph" else ["flowrun_steps.py", "steps"]
-        return measure(peer, "python", DRIVERS / driver[0], *driver[1:], *sizes)
-
-    both = ("langgraph", "flowrun")
-    rates = medians(9, lambda peer: 2000 / figure(run(peer, 2000, 0), "seconds"), both)
-    row("2,000 journalled steps, each synced", "LangGraph", *rates, "a second", more_is_better=True)
-    stored = [run(peer, 200, 10_000).stored / 1e6 for peer in both]
+    langgraph = ("langgraph", "python", DRIVERS / "langgraph_steps.py")
+    flowrun = ("flowrun", "python", DRIVERS / "flowrun_steps.py", "steps")
+    conditions = ("{{ again.index < 2000 }}", "{{ abs(again.index) < 2000 }}")
+    subjects = [(*langgraph, 2000, 0), *((*flowrun, 2000, 0, condition) for condition in conditions)]
+    theirs, *ours = medians(9, lambda subject: 2000 / figure(measure(*subject), "seconds"), subjects)
+    titles = ("2,000 journalled steps, each synced", "The same with a sandboxed expression in each")
+    for title, rate in zip(titles, ours, strict=True):
+        row(title, "LangGraph", theirs, rate, "a second", more_is_better=True)
+    stored = [measure(*driver, 200, 10_000).stored / 1e6 for driver in (langgraph, flowrun)]
     row("200 steps that each add 10 kB, stored", "LangGraph", *stored, "MB")
 
 

@@ -141,7 +141,8 @@ def _compile(source: str, tree: ast.AST, where: Where, known: Collection[str], r
     helpers = [_HELPERS[name] for name in sorted(rewriter.helpers)]
     if may_not_be_data or rewriter.uses_python:
         helpers, code = [*helpers, TO_DATA], f"_data({code}, {{}})"
-    return Expression(source, "".join(helpers) + code, tuple(Read(path, where) for path in rewriter.paths), origin)
+    reads = tuple(Read(path, where) for path in rewriter.paths)
+    return Expression(source, tree.body, "".join(helpers) + code, reads, origin)
 
 
 def _unknown(name: str, source: str, known: Collection[str]) -> str:

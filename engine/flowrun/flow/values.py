@@ -1,11 +1,13 @@
 """What a pin holds: a literal, a reference, an expression, a template, or a list or object of these."""
 
+import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from flowrun.errors import NodeError
-from flowrun.flow.data import as_text, check_size, json_type, preview
+from flowrun.flow import simple
+from flowrun.flow.data import as_text, check_size, json_type, plain, preview
 from flowrun.flow.files import Where
 from flowrun.flow.sandbox import Sandbox
 from flowrun.hints import guess
@@ -78,7 +80,8 @@ class Reference(Value):
 @dataclass(frozen=True, slots=True)
 class Expression(Value):
     source: str
-    code: str  # finds what it reads in `_names`
+    tree: ast.expr
+    code: str  # the same as the sandbox runs it; both find what they read in `_names`
     paths: tuple[Read, ...]
     origin: str = ""
 
@@ -86,11 +89,17 @@ class Expression(Value):
         paths = [read.path for read in self.paths]
         named = _only({path[0]: names.lookup(path[0]) for path in paths}, paths)
         try:
-            value, size = await names.sandbox.run(self.code, {"_names": named})
+            value, size = await self._compute(named, names.sandbox)
         except NodeError as error:
             raise BadValue(self.origin + self._explain(error, names)) from None
         names.hold(self, size)
         return value
+
+    async def _compute(self, named: dict[str, Any], sandbox: Sandbox) -> tuple[Any, int]:
+        try:
+            return plain(simple.evaluate(self.tree, named))
+        except (simple.NotSimple, RecursionError):
+            return await sandbox.run(self.code, {"_names": named})
 
     def _explain(self, error: NodeError, names: Names) -> str:
         shown = []

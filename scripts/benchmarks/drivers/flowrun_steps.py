@@ -1,4 +1,4 @@
-"""The same jobs for flowrun, through its Python API: `steps STEPS BYTES_A_STEP` or `loop FLOW.json`."""
+"""The same jobs for flowrun, through its Python API: `steps STEPS BYTES_A_STEP [CONDITION]` or `loop FLOW.json`."""
 
 import asyncio
 import json
@@ -20,12 +20,12 @@ async def work(step: flowrun.Step, *, size: int):
     return {"text": await step.effect("work", None, make)}
 
 
-async def steps(engine, count, size):
+async def steps(engine, count, size, condition=True):
     from flowrun.api.catalog import catalog
 
     catalog().node_types["work"] = work
     nodes = [
-        {"id": "again", "type": "while", "condition": True, "max": int(count), "collect": "{{ step.text }}"},
+        {"id": "again", "type": "while", "condition": condition, "max": int(count), "collect": "{{ step.text }}"},
         {"id": "step", "type": "work", "size": int(size)},
     ]
     flow = {"id": "steps", "nodes": nodes, "edges": ["again.loop -> step"], "outputs": {"texts": "{{ again.results }}"}}
