@@ -86,20 +86,19 @@ class Expression(Value):
     origin: str = ""
 
     async def evaluate(self, names: Names) -> Any:
-        paths = [read.path for read in self.paths]
-        named = _only({path[0]: names.lookup(path[0]) for path in paths}, paths)
         try:
-            value, size = await self._compute(named, names.sandbox)
+            value, size = await self._compute(names)
         except NodeError as error:
             raise BadValue(self.origin + self._explain(error, names)) from None
         names.hold(self, size)
         return value
 
-    async def _compute(self, named: dict[str, Any], sandbox: Sandbox) -> tuple[Any, int]:
+    async def _compute(self, names: Names) -> tuple[Any, int]:
+        named = {read.path[0]: names.lookup(read.path[0]) for read in self.paths}
         try:
             return plain(simple.evaluate(self.tree, named))
         except (simple.NotSimple, RecursionError):
-            return await sandbox.run(self.code, {"_names": named})
+            return await names.sandbox.run(self.code, {"_names": _only(named, [read.path for read in self.paths])})
 
     def _explain(self, error: NodeError, names: Names) -> str:
         shown = []

@@ -15,13 +15,15 @@ class Turns:
         self._waiting: deque[asyncio.Future[None]] = deque()
 
     async def take(self) -> None:
-        loop = asyncio.get_running_loop()
         if self._slice_ends is None:
-            self._slice_ends = time.monotonic() + _SLICE_SECONDS
-            loop.call_soon(self._next_pass)
+            self._start_slice()
         elif time.monotonic() > self._slice_ends:
-            self._waiting.append(turn := loop.create_future())
+            self._waiting.append(turn := asyncio.get_running_loop().create_future())
             await turn
+
+    def _start_slice(self) -> None:
+        self._slice_ends = time.monotonic() + _SLICE_SECONDS
+        asyncio.get_running_loop().call_soon(self._next_pass)
 
     def _next_pass(self) -> None:
         """Lets a few go on, and comes back for the rest."""
@@ -30,5 +32,4 @@ class Turns:
             if not (turn := self._waiting.popleft()).done():
                 turn.set_result(None)
         if self._waiting:
-            self._slice_ends = time.monotonic() + _SLICE_SECONDS
-            asyncio.get_running_loop().call_soon(self._next_pass)
+            self._start_slice()
