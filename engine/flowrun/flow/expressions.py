@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection
 
+from flowrun.flow import simple
 from flowrun.flow.files import Where
 from flowrun.flow.sandbox import TO_DATA
 from flowrun.flow.values import Expression, Literal, Read, Reference, Template, Value
@@ -142,7 +143,7 @@ def _compile(source: str, tree: ast.AST, where: Where, known: Collection[str], r
     if may_not_be_data or rewriter.uses_python:
         helpers, code = [*helpers, TO_DATA], f"_data({code}, {{}})"
     reads = tuple(Read(path, where) for path in rewriter.paths)
-    return Expression(source, tree.body, "".join(helpers) + code, reads, origin)
+    return Expression(source, simple.evaluator(tree.body), "".join(helpers) + code, reads, origin)
 
 
 def _unknown(name: str, source: str, known: Collection[str]) -> str:

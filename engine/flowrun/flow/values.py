@@ -1,6 +1,5 @@
 """What a pin holds: a literal, a reference, an expression, a template, or a list or object of these."""
 
-import ast
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -80,8 +79,8 @@ class Reference(Value):
 @dataclass(frozen=True, slots=True)
 class Expression(Value):
     source: str
-    tree: ast.expr
-    code: str  # the same as the sandbox runs it; both find what they read in `_names`
+    on_host: simple.Evaluator
+    code: str  # the same for the sandbox, which finds what it reads in `_names`
     paths: tuple[Read, ...]
     origin: str = ""
 
@@ -94,11 +93,12 @@ class Expression(Value):
         return value
 
     async def _compute(self, names: Names) -> tuple[Any, int]:
-        named = {read.path[0]: names.lookup(read.path[0]) for read in self.paths}
         try:
-            return plain(simple.evaluate(self.tree, named))
+            return plain(self.on_host(names.lookup))
         except (simple.NotSimple, RecursionError):
-            return await names.sandbox.run(self.code, {"_names": _only(named, [read.path for read in self.paths])})
+            paths = [read.path for read in self.paths]
+            named = _only({path[0]: names.lookup(path[0]) for path in paths}, paths)
+            return await names.sandbox.run(self.code, {"_names": named})
 
     def _explain(self, error: NodeError, names: Names) -> str:
         shown = []

@@ -37,7 +37,10 @@ class Step(Effects):
         return self.attempt.sandbox
 
     def lookup(self, name: str) -> Any:
-        return dict(self.scope.variables) if name == "vars" else self.scope.names.get(name)
+        try:
+            return dict(self.scope.variables) if name == "vars" else self.scope.names[name]
+        except KeyError:  # a ChainMap's `get` would search it twice
+            return None
 
     def hold(self, maker: object, size: int) -> None:
         # Every branch that is running, and every level of a recursion, keeps a value of its own.

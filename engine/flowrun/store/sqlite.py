@@ -32,7 +32,9 @@ class Sqlite:
             with self._connection or self._open():
                 self.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 self.now = time.time()
-                return work(self)
+                result = work(self)
+                self.execute("COMMIT")  # from the statement cache; leaving the block would compile it each time
+                return result
         except (sqlite3.Error, OSError) as error:
             problem = f"cannot use the store at {self.path}: {error}"
             if "locked" in str(error):
