@@ -1,4 +1,4 @@
-# One image for gateways and workers. From the checkout: docker build -f deploy/Dockerfile -t flowrun:0.1.0 .
+# One image for gateways and workers. From the checkout: docker build -f deploy/Dockerfile -t flowrun:0.1.1 .
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md ./

@@ -18,7 +18,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: gateway
-          image: flowrun:0.1.0
+          image: flowrun:0.1.1
           args: [serve, --host, 0.0.0.0]
           envFrom:
             - configMapRef: {name: flowrun}

@@ -19,7 +19,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: flowrun:0.1.0
+          image: flowrun:0.1.1
           args: [worker]
           envFrom:
             - configMapRef: {name: flowrun}

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flowrun.run.interpreter import Step
     from flowrun.tools import Lead, Reach, Reading, ToolResult, tool
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 __all__ = [
     "Between",
