@@ -32,6 +32,7 @@ json_data = st.recursive(
         '<think>a</think>\nAs in [1], {so to speak}:\n```\n{"verdict": "yes"}\n```\nHope that helps!',
         '{"verdict": "<think>no</think>yes",}',
         '{"verdict": "yes", "surplus": 1}',
+        'Well, here:\n{"surplus": ["a, ]", 2 ,\n], "verdict": "yes",\n}',
     ],
 )
 async def test_json_is_found_without_a_retry(rig, written):

@@ -23,6 +23,7 @@ _SENTENCE_END = re.compile(
     r"|(?<=[^\s:：,])(?=[ \t]*\r?\n(?:\r?\n|[-*|] |\d+\. |#|```))|(?<=\|)(?=\r?\n)",  # a whole block, item or row
     re.MULTILINE,
 )
+_TRAILING_COMMA = re.compile(r",\s*(?=[}\]])")
 _HEADING_OR_BLANK = re.compile(r"#{1,6} |\s*$")
 
 
@@ -71,8 +72,10 @@ def json_values(text: str) -> Iterator[Any]:
             value, start = decoder.raw_decode(text, found.start())
             value = _storable(value)
         except json.JSONDecodeError as error:
-            if text[error.pos :][:1] in ("}", "]") and (head := text[: error.pos].rstrip()).endswith(","):
-                text = head[:-1] + text[error.pos :]  # a trailing comma
+            # From Python 3.13 the error is at a trailing comma; before, it is at the bracket that follows.
+            comma = _TRAILING_COMMA.match(text, text.rfind(",", 0, error.pos + 1))
+            if comma and comma.end() >= error.pos:
+                text = text[: comma.start()] + text[comma.end() :]
             elif error.pos > found.end() + 1 and re.match(r'[{\[\s]+"', text[found.start() : found.start() + 200]):
                 return  # broken JSON, whose parts must not be taken for the answer
             else:
