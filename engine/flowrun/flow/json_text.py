@@ -83,14 +83,21 @@ def _unstorable(scalar: Any) -> str | None:
     return None
 
 
+def trailing_comma(error: json.JSONDecodeError) -> int | None:
+    """Where it is, if that is the fault. Python 3.13 points at the comma, and earlier ones at the bracket after it."""
+    if "trailing comma" in error.msg:
+        return error.pos
+    if error.doc.startswith(("}", "]"), error.pos) and (before := error.doc[: error.pos].rstrip()).endswith(","):
+        return len(before) - 1
+    return None
+
+
 def _explain(error: json.JSONDecodeError) -> tuple[int, str]:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if not error.doc.strip():
         return 0, "the file is empty"
-    if "trailing comma" in error.msg:
-        return error.pos, "remove this comma; the last item takes none"
-    if before.endswith(",") and rest.startswith(("}", "]")):
-        return len(before) - 1, "remove this comma; the last item takes none"
+    if (comma := trailing_comma(error)) is not None:
+        return comma, "remove this comma; the last item takes none"
     remedies = [
         (rest.startswith(("//", "/*", "#")), 'JSON has no comments; use a "description" key'),
         (rest.startswith(("'", "“", "”", "‘")), 'use straight double quotes (")'),

@@ -7,6 +7,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from flowrun.flow.json_text import trailing_comma
+
 _TAG = r"(?:think|thinking|thought)"
 # A text may also speak of such tags, as in "between <think> and </think>", and must not lose words for it.
 _THOUGHT = re.compile(rf"(?:^<{_TAG}>|(?<!`)<{_TAG}>(?! )).*?</{_TAG}>\s*", re.DOTALL | re.MULTILINE)
@@ -23,7 +25,6 @@ _SENTENCE_END = re.compile(
     r"|(?<=[^\s:：,])(?=[ \t]*\r?\n(?:\r?\n|[-*|] |\d+\. |#|```))|(?<=\|)(?=\r?\n)",  # a whole block, item or row
     re.MULTILINE,
 )
-_TRAILING_COMMA = re.compile(r",\s*(?=[}\]])")
 _HEADING_OR_BLANK = re.compile(r"#{1,6} |\s*$")
 
 
@@ -72,10 +73,8 @@ def json_values(text: str) -> Iterator[Any]:
             value, start = decoder.raw_decode(text, found.start())
             value = _storable(value)
         except json.JSONDecodeError as error:
-            # From Python 3.13 the error is at a trailing comma; before, it is at the bracket that follows.
-            comma = _TRAILING_COMMA.match(text, text.rfind(",", 0, error.pos + 1))
-            if comma and comma.end() >= error.pos:
-                text = text[: comma.start()] + text[comma.end() :]
+            if (comma := trailing_comma(error)) is not None:
+                text = text[:comma] + text[comma + 1 :]
             elif error.pos > found.end() + 1 and re.match(r'[{\[\s]+"', text[found.start() : found.start() + 200]):
                 return  # broken JSON, whose parts must not be taken for the answer
             else:
